@@ -25,13 +25,21 @@ def example(name):
     return find_description(ROOT / f"examples/cores/{name}.py")
 
 
+@pytest.fixture(params=["kernel", "numpy"])
+def each_way_to_sum(request, monkeypatch):
+    monkeypatch.setattr("convsim.cores.conv.sums.kernel_pays", lambda _: request.param == "kernel")
+
+
 @pytest.mark.parametrize("path", EXAMPLES, ids=lambda path: path.stem)
 def test_an_example_is_short_and_uses_the_kernel(path, monkeypatch):
     assert len(path.read_text().splitlines()) <= 30
+    monkeypatch.setattr("convsim.cores.conv.sums._products_left", 0)
+    monkeypatch.delattr("convsim.cores.conv.sums._numpy_sums")
     monkeypatch.delattr("convsim.cores.conv.sums._product_by_product")
     assert generate_case("a", find_description(path)(**SIZES)).shares().in_range > 0.5
 
 
+@pytest.mark.usefixtures("each_way_to_sum")
 @settings(max_examples=40)
 @given(seed=st.integers(0, 1 << 30), lanes=st.sampled_from([1, 4, 8]))
 def test_the_kernel_and_the_separate_steps_equal_the_plain_loop(seed, lanes):
@@ -49,6 +57,7 @@ def test_the_kernel_and_the_separate_steps_equal_the_plain_loop(seed, lanes):
         assert all(np.array_equal(case.expected, buffers[-1]) for case in cases)
 
 
+@pytest.mark.usefixtures("each_way_to_sum")
 def test_the_plain_loop_wraps_as_the_kernel_does():
     (case,) = [case for case in convsim.default_suite() if case.name == "accumulator_wrap_3x3"]
     out = case.out_before.copy()
@@ -56,6 +65,7 @@ def test_the_plain_loop_wraps_as_the_kernel_does():
     assert np.array_equal(out, case.expected)
 
 
+@pytest.mark.usefixtures("each_way_to_sum")
 @given(
     dilation=st.integers(1, 6),
     strides=st.tuples(st.integers(1, 5), st.integers(1, 5)),

@@ -13,7 +13,6 @@ from convsim.cores.conv.fixed import VALUE_MAX, VALUE_MIN
 from convsim.cores.conv.geometry import SIZE_FIELDS
 from convsim.cores.conv.layer import Layer
 from convsim.cores.conv.layout import last_group_lanes, unused_out_lanes
-from convsim.cores.conv.model import exact_sums
 from convsim.cores.conv.registers import MAX_PRECISION, REGISTER_OF
 from convsim.vectors.case import Case
 
@@ -41,7 +40,7 @@ def coverage(cases: Iterable[Case]) -> list[Covered]:
 
 def _in_numbers(case: Case, layer: Layer) -> dict[str, int]:
     arithmetic = case.arithmetic
-    sums = exact_sums(layer, case.feature_in, case.weights)
+    sums = layer.sums(*layer.tensors(case.inputs))
     unshifted = replace(layer, relu=False, in_precision=0, w_precision=0, out_precision=0)
     wrapped = finish(unshifted, sums, arithmetic)
     shifted = finish(layer, sums, arithmetic)

@@ -12,7 +12,6 @@ from convsim.core.arithmetic import MAX_ACCUMULATOR_BITS, STOCK, Arithmetic
 from convsim.cores.conv.fixed import VALUE_MAX, VALUE_MIN
 from convsim.cores.conv.layer import Layer
 from convsim.cores.conv.layout import Int16Array
-from convsim.support.jit import jitable
 
 Int64Array = NDArray[np.int64]
 _INT64_MIN = -(1 << 63)
@@ -54,14 +53,12 @@ def finishing_rules(layer: Layer, arithmetic: Arithmetic) -> Rules:
     )
 
 
-@jitable
 def wrap(total: Any, rules: Rules) -> Any:
     if rules.sign_bit:
         return ((total & (2 * rules.sign_bit - 1)) ^ rules.sign_bit) - rules.sign_bit
     return total
 
 
-@jitable
 def rescale(value: Any, rules: Rules) -> Any:
     biased = value
     if rules.bias | rules.negative_bias | rules.odd_bias:
@@ -71,16 +68,17 @@ def rescale(value: Any, rules: Rules) -> Any:
     return biased >> rules.shift
 
 
-@jitable
 def wrap_rectify_shift(total: Any, rules: Rules) -> tuple[Any, Any, Any]:
     wrapped = wrap(total, rules)
     rectified = np.maximum(wrapped, rules.lowest)
     return wrapped, rectified, rescale(rectified, rules)
 
 
-@jitable
 def clamp(value: Any) -> Any:
     return np.minimum(np.maximum(value, VALUE_MIN), VALUE_MAX)
+
+
+KERNEL_STEPS = wrap, rescale, wrap_rectify_shift, clamp  # the kernel compiles these
 
 
 def finish(layer: Layer, sums: Int64Array, arithmetic: Arithmetic = STOCK) -> Int64Array:

@@ -63,10 +63,13 @@ class Layer(Geometry):
         return clipped
 
     def reference(self, inputs: Inputs) -> Mapping[str, Array]:
-        if type(self) is Layer:  # the same steps, fused
-            from convsim.cores.conv.stock import stock_output
+        from convsim.cores.conv.sums import kernel_pays
 
-            return {"feature_out": stock_output(self, inputs)}
+        if type(self) is Layer and kernel_pays(self):  # the same steps, fused
+            from convsim.cores.conv.model import conv
+
+            buffers = inputs.feature_in, inputs.weights, inputs.feature_out.copy()
+            return {"feature_out": conv(self, *buffers, arithmetic=inputs.arithmetic)}
         values = self.finish(self.sums(*self.tensors(inputs)), inputs)
         shape, kinds = (self.chout, *self.stored_size), "f" if self.out_dtype.kind == "f" else "iu"
         if np.shape(values) != shape or np.asarray(values).dtype.kind not in kinds:

@@ -1,9 +1,11 @@
-"""Exact sums for a changed convolution, from the one fast kernel wherever that can give them."""
+"""Exact sums of ordinary tensors, from the fast kernel wherever that can give them sooner."""
 
 import itertools
 import math
+import sys
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from convsim.core.arguments import Array
 from convsim.cores.conv.axes import to_buffer, to_tensor
@@ -11,6 +13,8 @@ from convsim.cores.conv.geometry import DEFAULT_LANES, SIZE_FIELDS
 from convsim.cores.conv.layer import Layer
 
 _BLOCK_PRODUCTS = 1 << 17
+_CALL_PRODUCTS = 50_000  # what NumPy's fixed cost for a layer comes to
+_products_left = 200_000_000  # NumPy sums these in the time that the compiled kernel takes to load
 
 
 class _Unbounded(Layer):
@@ -21,12 +25,19 @@ class _Unbounded(Layer):
         return Layer.ranges() | dict.fromkeys(SIZE_FIELDS, range(1, 1 << 31))
 
 
+def kernel_pays(layer: Layer) -> bool:
+    """Small jobs, such as the default suite, are over before Numba could start."""
+    return "convsim.cores.conv.model" in sys.modules or _products(layer) > _products_left
+
+
 def tensor_sums(layer: Layer, features: Array, weights: Array) -> Array:
     """CHW sums of CHW features and OIHW weights, in the layer's geometry."""
     padded = padded_features(layer, features)
-    fits_the_kernel = np.can_cast(features.dtype, np.int16) and np.can_cast(weights.dtype, np.int16)
-    if not fits_the_kernel or type(layer).product is not Layer.product:
+    if type(layer).product is not Layer.product:
         return _product_by_product(layer, padded.astype(np.int64), weights.astype(np.int64))
+    fits_the_kernel = np.can_cast(features.dtype, np.int16) and np.can_cast(weights.dtype, np.int16)
+    if not (fits_the_kernel and kernel_pays(layer)):
+        return _numpy_sums(layer, padded, weights)
     sums = np.empty((len(weights), layer.hout, layer.wout), np.int64)
     # Dilated windows that start on the same comb of rows and columns form a dense convolution.
     step = layer.dilation
@@ -49,6 +60,19 @@ def padded_features(layer: Layer, features: Array) -> Array:
     return padded
 
 
+def _products(layer: Layer) -> int:
+    return layer.macs // layer.chin * layer.in_groups * layer.lanes + _CALL_PRODUCTS
+
+
+def _numpy_sums(layer: Layer, padded: Array, weights: Array) -> Array:
+    global _products_left
+    _products_left -= _products(layer)
+    windows = sliding_window_view(padded, (layer.span_y, layer.span_x), axis=(1, 2))  # type: ignore[call-overload]
+    taps = windows[:, :: layer.sy, :: layer.sx, :: layer.dilation, :: layer.dilation]
+    sums: Array = np.einsum("chwyx,ocyx->ohw", taps, weights, dtype=np.int64, casting="unsafe")
+    return sums
+
+
 def _dense_sums(features: Array, packed_weights: Array, sy: int, sx: int) -> Array:
     from convsim.cores.conv.model import exact_sums
 
@@ -61,7 +85,7 @@ def _dense_sums(features: Array, packed_weights: Array, sy: int, sx: int) -> Arr
 
 
 def _product_by_product(layer: Layer, padded: Array, weights: Array) -> Array:
-    """For values wider than 16 bits, and for cores that change each product."""
+    """For cores that change each product."""
     sums = np.zeros((len(weights), layer.hout, layer.wout), np.int64)
     block = max(_BLOCK_PRODUCTS // sums.size, 1)
     for y, x, first in itertools.product(
