@@ -67,7 +67,7 @@ def _products(layer: Layer) -> int:
 def _numpy_sums(layer: Layer, padded: Array, weights: Array) -> Array:
     global _products_left
     _products_left -= _products(layer)
-    windows = sliding_window_view(padded, (layer.span_y, layer.span_x), axis=(1, 2))  # type: ignore[call-overload]
+    windows = sliding_window_view(padded, (layer.span_y, layer.span_x), axis=(1, 2))
     taps = windows[:, :: layer.sy, :: layer.sx, :: layer.dilation, :: layer.dilation]
     sums: Array = np.einsum("chwyx,ocyx->ohw", taps, weights, dtype=np.int64, casting="unsafe")
     return sums
