@@ -4,11 +4,13 @@ from dataclasses import replace
 
 import pytest
 
-from convsim import InputError, Layer, Member, estimate, explore, read_layers, read_system
+from convsim import InputError, Layer, Member, Memory, estimate, explore, read_layers, read_system
 from convsim.cores.conv.family import channel_counts
 from convsim.timing import BOARDS, estimate_resources, write_core
+from convsim.timing.family.calls import Calls
 from convsim.timing.family.explore import usable
 from convsim.timing.plots import plot_trade_offs
+from timing.laws import unseen_layers
 
 
 def network(name):
@@ -22,6 +24,19 @@ def test_the_choice_fits_with_room_to_spare_and_has_the_estimated_cycles(board):
     needed = estimate_resources(found.chosen.member, ultrascale=part.ultrascale)
     assert all(needs <= 0.9 * has for needs, has in zip(needed, part.resources, strict=True))
     assert found.chosen.cycles == sum(found.system.estimate(each).cycles for each in found.layers)
+
+
+@pytest.mark.parametrize("memory", [Memory(25, 12, 64), Memory(10**12, 10**12)])
+def test_a_batch_of_layers_has_the_cycles_of_each_added_up(memory):
+    wide = Layer(chin=9, hin=300, win=900, chout=33, kx=255, ky=20, sx=7, sy=90)
+    for lanes, channels, words, overlap in itertools.product(
+        (1, 16), (2, 48), (4, 64, 4096), (False, True)
+    ):
+        sizes = dict.fromkeys(("weight_words", "line_words", "sum_words"), words)
+        member = Member(lanes=lanes, channels=channels, overlap=overlap, **sizes)
+        layers = [replace(each, lanes=lanes) for each in (*unseen_layers(40), wide, wide)]
+        singly = sum(estimate(layer, memory, member).cycles for layer in layers)
+        assert Calls(layers, memory).cycles(member, memory) == singly
 
 
 def test_resnet18_gains_over_100_times_on_the_7020():

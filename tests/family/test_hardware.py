@@ -7,7 +7,7 @@ import pytest
 
 import convsim_hls
 from convsim import Layer, Member, estimate, generate_case, judge
-from convsim.cores.conv.family import plan_tiles
+from convsim.timing.family.tiling import plan_tiles
 from convsim.support.process import run
 from convsim.timing import estimate_resources
 from convsim_hls.family import write_cpp

@@ -8,7 +8,8 @@ from convsim.core.operation import Operation
 from convsim.cores.conv.family import Member
 from convsim.cores.conv.layer import Layer
 from convsim.support.errors import InputError
-from convsim.timing.family.cycles import count_cycles
+from convsim.timing.family.cycles import count_beats, count_cycles
+from convsim.timing.family.tiling import plan_steps
 from convsim.timing.parameters import IDEAL, MEASURED_BUILD, READS_PER_ITERATION, Core, Memory
 from convsim.timing.port import port_stalls
 from convsim.timing.schedule import Work, count_work, real_taps
@@ -163,7 +164,9 @@ def estimate(
 
 
 def _estimate_member(layer: Layer, memory: Memory, member: Member, host_cycles: int) -> Estimate:
-    taps, waiting, storing, overhead, reads, writes = count_cycles(layer, member, memory)
+    steps = plan_steps(layer, member)
+    taps, waiting, storing, overhead = count_cycles(layer, steps, member, memory)
+    reads, writes = count_beats(layer, steps, member)
     useful = real_taps(layer) * layer.in_groups * -(-layer.chout // member.channels)
     breakdown = Breakdown(useful, taps - useful, waiting, storing, overhead + host_cycles)
     return Estimate(

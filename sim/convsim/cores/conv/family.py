@@ -1,10 +1,9 @@
-"""The family of faster cores: the parameters of a member, and how it cuts a layer into tiles."""
+"""The family of faster cores: the parameters of a member, and the resources that it takes."""
 
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from convsim.cores.conv.geometry import DEFAULT_LANES, LANE_COUNTS, VALUE_BYTES, check_lanes
-from convsim.cores.conv.layer import Layer
 from convsim.support.errors import InputError, check_choice, check_range
 
 MOST_CHANNELS = 256
@@ -96,47 +95,3 @@ class Resources(NamedTuple):
 
     def fits(self, budget: "Resources") -> bool:
         return all(used <= most for used, most in zip(self, budget, strict=True))
-
-
-class Tiling(NamedTuple):
-    """The most that one step covers. The last step along each axis may cover less."""
-
-    kx: int
-    ky: int
-    groups: int
-    columns: int  # of outputs
-    rows: int
-    window_x: int  # of the input, which every step loads in full
-    window_y: int
-
-
-def plan_tiles(layer: Layer, member: Member) -> Tiling:
-    """As much of the kernel as fits, then columns, rows and groups. Conv_plan.v does the same."""
-    weights, lines, sums = member.weight_words, member.line_words, member.sum_words
-    most_taps = min(weights, lines)
-    kx = min(layer.kx, most_taps)
-    ky = min(layer.ky, most_taps // kx)
-    columns, window_x = _plan_axis(layer.win, layer.wout, layer.sx, kx, lines // ky, sums)
-    rows, window_y = _plan_axis(
-        layer.hin, layer.hout, layer.sy, ky, lines // window_x, sums // columns
-    )
-    taps = layer.kx * layer.ky
-    most_groups = 1 if taps > most_taps else min(weights // taps, lines // (window_x * window_y))
-    return Tiling(kx, ky, _split(layer.in_groups, most_groups), columns, rows, window_x, window_y)
-
-
-def _plan_axis(
-    size: int, outputs: int, stride: int, taps: int, room: int, most: int
-) -> tuple[int, int]:
-    """The outputs of a tile, and the inputs that they need."""
-    if stride > 2 * taps:  # most of a longer window would go unused
-        most = 1
-    elif room < size:
-        most = min(most, (room - taps) // stride + 1)
-    tile = _split(outputs, most)
-    return tile, min((tile - 1) * stride + taps, size)
-
-
-def _split(extent: int, most: int) -> int:
-    """The size of the fewest, most even tiles that cover `extent`."""
-    return (extent - 1) // ((extent - 1) // most + 1) + 1

@@ -5,10 +5,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from convsim.cores.conv.family import RESOURCE_LABELS, Resources
+from convsim.cores.conv.family import RESOURCE_LABELS, Member, Resources
+from convsim.cores.conv.geometry import LANE_COUNTS, check_lanes
 from convsim.cores.conv.layer import Layer
-from convsim.support.errors import InputError
+from convsim.support.errors import InputError, check_choice
 from convsim.timing.boards import FITTED_BOARD, Board, find_board
+from convsim.timing.family.calls import Calls
 from convsim.timing.family.search import Candidate, Search
 from convsim.timing.parameters import MEASURED_BUILD, ByLanes
 from convsim.timing.system import System
@@ -80,7 +82,11 @@ def explore(
     part = find_board(system.board)
     budget, memory = usable(part), system.memory
     by_lanes = by_lanes or functools.cache(lambda k: [replace(each, lanes=k) for each in layers])
-    search = Search(by_lanes, memory, fixed, part.ultrascale)
+    for name in fixed:
+        check_choice("the parameter", name, vars(Member()))
+    tried = [check_lanes(fixed["lanes"])] if "lanes" in fixed else LANE_COUNTS
+    calls = {lanes: Calls(by_lanes(lanes), memory) for lanes in tried}
+    search = Search(calls, memory, fixed, part.ultrascale)
     if not (candidates := search.within(budget)):
         settings = ", ".join(f"{name} {value}" for name, value in fixed.items())
         raise InputError(
@@ -107,7 +113,7 @@ def explore(
         for name, label in RESOURCE_LABELS.items()
     }
     faster = memory.with_half_the_latency().with_twice_the_port()
-    gains[MEMORY_PORT] = gain(Search(by_lanes, faster, fixed, part.ultrascale), budget)
+    gains[MEMORY_PORT] = gain(Search(calls, faster, fixed, part.ultrascale), budget)
     stock = replace(system, core=MEASURED_BUILD, host_cycles=0)
     return Exploration(
         by_lanes(chosen.member.lanes),

@@ -1,17 +1,15 @@
 """Finds the fastest members that fit a budget, without trying them all."""
 
 import itertools
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 from convsim.cores.conv.family import Member, Resources, channel_counts, longest_burst
-from convsim.cores.conv.geometry import LANE_COUNTS, check_lanes
-from convsim.support.errors import InputError, check_choice
-from convsim.timing.family.cycles import count_cycles
+from convsim.support.errors import InputError
+from convsim.timing.family.calls import Calls
 from convsim.timing.family.resources import estimate_resources
-from convsim.timing.parameters import ByLanes, Memory
+from convsim.timing.parameters import Memory
 
 _BURST = 64
 _FINALISTS = 8
@@ -36,25 +34,18 @@ class Candidate(NamedTuple):
 
 
 class Search:
-    """Of one network on one memory. `fixed` holds the parameters that it may not choose."""
+    """Of one network, given its calls at each K. `fixed` holds the parameters that are set."""
 
     def __init__(
-        self, by_lanes: ByLanes, memory: Memory, fixed: Mapping[str, Any], ultrascale: bool
+        self, calls: Mapping[int, Calls], memory: Memory, fixed: Mapping[str, Any], ultrascale: bool
     ) -> None:
-        for name in fixed:
-            check_choice("the parameter", name, vars(Member()))
-        self._memory, self._fixed, self._ultrascale = memory, dict(fixed), ultrascale
+        self._calls, self._memory, self._fixed, self._ultrascale = calls, memory, fixed, ultrascale
         self._costed: dict[Member, Candidate] = {}
-        tried = [check_lanes(fixed["lanes"])] if "lanes" in fixed else LANE_COUNTS
-        self._calls = {lanes: Counter(by_lanes(lanes)) for lanes in tried}
         self.arrays = self._arrays()
 
     def cost(self, member: Member) -> Candidate:
         if member not in self._costed:
-            cycles = sum(
-                calls * count_cycles(layer, member, self._memory).total
-                for layer, calls in self._calls[member.lanes].items()
-            )
+            cycles = self._calls[member.lanes].cycles(member, self._memory)
             self._costed[member] = Candidate(member, cycles, self._resources(member))
         return self._costed[member]
 
@@ -71,8 +62,8 @@ class Search:
         """Each K, with each number of channels that saves some layer a pass over its input."""
         arrays: dict[tuple[int, ...], Member] = {}
         refusals = []
-        for lanes, layers in self._calls.items():
-            chouts = {layer.chout for layer in layers}
+        for lanes, calls in self._calls.items():
+            chouts = {layer.chout for layer in calls.counts}
             burst = min(_BURST, longest_burst(lanes))
             for channels in channel_counts(lanes):
                 try:
@@ -80,7 +71,7 @@ class Search:
                 except InputError as error:
                     refusals.append(error)
                 else:
-                    passes = (-(-chout // array.channels) for chout in chouts)
+                    passes = [chout // -array.channels for chout in chouts]
                     arrays.setdefault((array.lanes, *passes), array)
         if not arrays:
             raise refusals[0]
