@@ -7,9 +7,9 @@ import pytest
 
 import convsim_hls
 from convsim import Layer, Member, estimate, generate_case, judge
-from convsim.timing.family.tiling import plan_tiles
 from convsim.support.process import run
 from convsim.timing import estimate_resources
+from convsim.timing.family.tiling import plan_tiles
 from convsim_hls.family import write_cpp
 from convsim_rtl import FixedMemory, RandomMemory, RtlDevice
 from convsim_rtl.family import member_design, verilog_files, write_verilog

@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from convsim import InputError, Layer, Member, Memory, System, estimate, read_layers, sweep
-from convsim.timing.family.tiling import plan_tiles
 from convsim.timing import read_system, write_system
+from convsim.timing.family.tiling import plan_tiles
 from convsim.timing.fit_board import fit_board
 from convsim.timing.plots import plot_latency, plot_roofline
 

@@ -76,7 +76,9 @@ def count_cycles(
             )
             closing = where(count * repeats, closes, closing)
         # No tile with as many channels follows the last.
-        waiting = waiting + count * in_block + (count > 0) * (first_wait - maximum(load - closing, 0))
+        waiting = (
+            waiting + count * in_block + (count > 0) * (first_wait - maximum(load - closing, 0))
+        )
 
     return Cycles(
         blocks * pixels_in_all * layer.kx * layer.ky * layer.in_groups,

@@ -21,8 +21,8 @@ class Choices(NamedTuple):
 
 
 ONE_LAYER = Choices(
-    lambda a, b: a if a < b else b,  # noqa: FURB136 (twice as fast as min)
-    lambda a, b: a if a > b else b,  # noqa: FURB136
+    lambda a, b: a if a < b else b,
+    lambda a, b: a if a > b else b,
     lambda condition, a, b: a if condition else b,
     bool,
 )
