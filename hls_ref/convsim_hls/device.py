@@ -2,13 +2,12 @@
 
 import contextlib
 import dataclasses
-import os
 from collections.abc import Callable, Iterator, Sequence
 
 from convsim.core.catalogue import STOCK_CORE, Ip, built_in_name, find_description
 from convsim.core.operation import Operation
 from convsim.support.errors import InputError
-from convsim.support.process import in_parallel
+from convsim.support.process import in_parallel, job_count
 from convsim.vectors import Case, Result
 from convsim_hls.build import Build, Builder, Program
 from convsim_hls.design import Design, reference_design
@@ -53,7 +52,7 @@ class CsimDevice:
         self.design = design
         self.toolchain = find_toolchain()
         self.timeout = timeout
-        self.jobs = jobs or os.cpu_count() or 1
+        self.jobs = job_count(jobs)
         self.companions: dict[Case, list[str]] = {}  # the calls that a fault of state needs too
         self._sanitize = sanitize
         self._builders: dict[Design, Builder] = {}

@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import itertools
-import os
 from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass, replace
 from multiprocessing.connection import Connection, wait
@@ -11,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from convsim.support.errors import InputError, check_range
+from convsim.support.process import job_count
 from convsim.support.resources import check_memory
 from convsim.vectors.case import Case
 from convsim_rtl.compilers import COMPILERS, Build
@@ -170,10 +170,6 @@ class Session(contextlib.ExitStack):
                 self.callback(self._worker.finish)
         options = options if check else device._options(case) | options
         return wait_for(self._worker.run(case, check, **options))
-
-
-def job_count(jobs: int | None) -> int:
-    return check_range("jobs", jobs or os.cpu_count() or 1, 1, 1 << 16)
 
 
 def _names(cases: list[Case]) -> tuple[str, ...]:

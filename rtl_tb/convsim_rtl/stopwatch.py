@@ -18,10 +18,11 @@ from convsim.support.cache import cache_root, content_key
 from convsim.support.errors import InputError
 from convsim.support.files import write_text
 from convsim.support.lazy import np
+from convsim.support.process import job_count
 from convsim.vectors.case import Case
 from convsim.vectors.generate import complete
 from convsim_rtl.design import Design
-from convsim_rtl.device import RtlDevice, Session, job_count
+from convsim_rtl.device import RtlDevice, Session
 from convsim_rtl.memories import FixedMemory
 from convsim_rtl.result import RtlResult
 from convsim_rtl.simulators import Simulator, choose_simulator

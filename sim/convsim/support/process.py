@@ -1,6 +1,7 @@
 """Child processes that never outlive us, even when we are killed. POSIX only."""
 
 import contextlib
+import os
 import subprocess
 import sys
 import threading
@@ -9,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TypeVar
 
-from convsim.support.errors import ToolError
+from convsim.support.errors import ToolError, check_range
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
@@ -63,6 +64,11 @@ def run(
     with child(command, **capture | options) as process:
         output, _ = process.communicate(timeout=timeout)
     return subprocess.CompletedProcess(command, process.returncode, output)
+
+
+def job_count(jobs: int | None) -> int:
+    """How many processes run at once: by default, one for each processor core."""
+    return check_range("jobs", jobs or os.cpu_count() or 1, 1, 1 << 16)
 
 
 def in_parallel(

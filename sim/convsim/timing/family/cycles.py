@@ -75,10 +75,8 @@ def count_cycles(
                 + maximum(load - closes, 0)  # for the next tile
             )
             closing = where(count * repeats, closes, closing)
-        # No tile with as many channels follows the last.
-        waiting = (
-            waiting + count * in_block + (count > 0) * (first_wait - maximum(load - closing, 0))
-        )
+        last_wait = maximum(load - closing, 0)  # but no tile with as many channels follows the last
+        waiting = waiting + count * in_block + (count > 0) * (first_wait - last_wait)
 
     return Cycles(
         blocks * pixels_in_all * layer.kx * layer.ky * layer.in_groups,
