@@ -82,6 +82,7 @@ def atomic_write(path: Path) -> Iterator[Path]:
     try:
         with blaming(path, scratch=scratch):
             yield scratch
+            check_replaceable(path, scratch)
             scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)

@@ -14,7 +14,7 @@ from pathlib import Path, PurePosixPath
 
 from convsim.support.errors import InputError
 from convsim.support.files import blaming, blocks_without_returns, write_text
-from convsim.support.guard import check_replaceable
+from convsim.support.guard import refuse_input
 
 MANIFEST = ".convsim-files.json"
 MANIFEST_VERSION = 1
@@ -38,7 +38,7 @@ def replace_files(folder: Path, group: str) -> Iterator[Path]:
             yield stage
             files = {name: _checksum(stage / name) for name in _files_below(stage)}
             for name in groups.get(group, {}):
-                check_replaceable(folder / name, is_ours=True)
+                refuse_input(folder / name)
             _refuse_foreign(stage, folder, _keep_edits(folder, groups.get(group, {}), stage))
             plan = {"version": MANIFEST_VERSION, "groups": groups | {group: files}}
             write_text(folder / _STAGING / MANIFEST, json.dumps(plan, indent=1) + "\n")

@@ -1,4 +1,4 @@
-"""While a command runs, no output replaces an input or a source file.
+"""While a command runs, an output replaces only an earlier output of its kind, and never an input.
 
 An input is any file that the command line names or that this process opens to read, so a new
 command needs no code for this. Only what another program reads must be given to `note_inputs`.
@@ -7,25 +7,36 @@ command needs no code for this. Only what another program reads must be given to
 import contextlib
 import functools
 import os
+import re
 import stat
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-_SOURCE_SUFFIXES = {
-    *(".c", ".cc", ".cpp", ".cxx", ".h", ".hh", ".hpp", ".hxx", ".inc", ".inl", ".tpp"),
-    *(".v", ".sv", ".vh", ".svh", ".vhd", ".vhdl", ".hex", ".mem", ".coe", ".xdc"),
-    *(".py", ".ipynb", ".tcl", ".app", ".aps", ".cfg", ".onnx"),
+# How each kind of output begins. A new kind needs a row, or a rerun will refuse to replace it.
+_KINDS = {
+    "a JUnit report": rb'<\?xml[^>]*>\s*<testsuites.*? classname="convsim',
+    "a plot": rb"(\x89PNG|%PDF|<\?xml[^>]*>\s*<!DOCTYPE svg).*?matplotlib",
+    "a table of figures": rb"(?=[^\n]*,cycles,)[^\n]*,projection\b",
+    "a list of calls": rb"name,chin,[\w,]*,out_precision,lanes\n([^,\n]*-\d+,|\Z)",
+    "a core file": rb'\{\s*"format": "convsim-core"',
+    "saved cycles": rb'\{\s*"format": \d+,\s*"memory": .*?"cycles": ',
+    "a compiled network": rb"PK.{28}network\.json",
+    "an array file": rb"\x93NUMPY|PK.{28}[^\0]*\.npy",
+    "a waveform": rb"\0{7}\x01\x49|\xfe\0",  # FST, plain or packed
 }
+_END_BYTES = 1 << 16  # that are looked at, at each end of a file
 _Identity = tuple[int, int, int]  # so that links and other spellings of a path are the same file
 
 
 class OverwriteError(Exception):
     """No InputError, which a reader might take for a fault of the file that it was opening."""
 
-    def __init__(self, path: Path, role: str = "an input") -> None:
-        super().__init__(f"{path} is {role}, so it will not be overwritten; name another")
+    def __init__(self, path: Path, role: str) -> None:
+        super().__init__(
+            f"{path} is {role}, so it will not be overwritten; move it or name another"
+        )
 
 
 class _Guard(NamedTuple):
@@ -57,19 +68,36 @@ def note_inputs(paths: Iterable[Path | str]) -> None:
         for identity in filter(None, map(_identity, paths)):
             guard.inputs.add(identity)
             if identity in guard.outputs:
-                raise OverwriteError(guard.outputs[identity])
+                raise OverwriteError(guard.outputs[identity], "an input")
 
 
-def check_replaceable(path: Path, *, is_ours: bool = False) -> None:
-    """A file that convsim wrote may be source code, and is then replaced unless it is an input."""
-    if not (_active and (identity := _identity(path))):
+def refuse_input(path: Path) -> None:
+    if _active and _identity(path) in _active[-1].inputs:
+        raise OverwriteError(path, "an input")
+
+
+def check_replaceable(path: Path, replacement: Path | None = None) -> None:
+    """Before the replacement is made, an output of any kind will do."""
+    if not (_active and _identity(path) and path.stat().st_size):
         return
-    is_input = identity in _active[-1].inputs
-    if is_input or (not is_ours and path.resolve().suffix.lower() in _SOURCE_SUFFIXES):
-        from convsim.support.cache import cache_root
+    from convsim.support.cache import cache_root
 
-        if not path.resolve().is_relative_to(cache_root()):
-            raise OverwriteError(path, "an input" if is_input else "a source file")
+    if path.resolve().is_relative_to(cache_root()):
+        return
+    refuse_input(path)
+    kind = _kind(path)
+    if kind is None:
+        raise OverwriteError(path, "not an earlier output of convsim")
+    if replacement and kind != _kind(replacement):
+        raise OverwriteError(path, f"{kind}, which this output is not")
+
+
+def _kind(path: Path) -> str | None:
+    with guarding((), ()), path.open("rb") as file:  # looking does not make it an input
+        ends = file.read(_END_BYTES)
+        file.seek(max(path.stat().st_size - _END_BYTES, len(ends)))
+        ends += file.read()
+    return next((kind for kind, start in _KINDS.items() if re.match(start, ends, re.DOTALL)), None)
 
 
 def _identity(path: Path | str) -> _Identity | None:

@@ -9,7 +9,6 @@ import numpy as np
 
 from convsim.core.arguments import Array
 from convsim.support.errors import InputError, check_choice
-from convsim.support.guard import note_inputs
 from convsim.support.text import folder_name
 from convsim.vectors.case import Case, Result, differing
 from convsim.vectors.dumps import files
@@ -200,8 +199,6 @@ def find_dumps(folder: Path | str, cases: Sequence[Case]) -> dict[Case, list[Pat
     for path in sorted(filter(Path.is_file, Path(folder).iterdir())):
         for stem in {path.name, *[path.stem] * (path.suffix.lower() in _SUFFIXES)}:
             by_stem.setdefault(stem, []).append(path)
-        if path.suffix and path.suffix.lower() in _SUFFIXES:
-            note_inputs([path])  # even the dump of a case that is left out
     dumps = {}
     for case in cases:
         stems = (label := folder_name(case.name)), case.name, ascii_name(label)
