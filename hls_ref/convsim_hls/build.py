@@ -13,11 +13,11 @@ from convsim.support import process
 from convsim.support.cache import cached_build
 from convsim.support.errors import InputError, ToolError
 from convsim_hls.binding import binding
-from convsim_hls.bit_ranges import with_quick_ranges
 from convsim_hls.definitions import Definition, definitions, without_comments
 from convsim_hls.design import HARNESS_FOLDER, Design, Source
 from convsim_hls.instrument import with_counting, with_recording
 from convsim_hls.preprocess import CompileError, Unit, preprocess, run_compiler
+from convsim_hls.short_cuts import with_short_cuts
 from convsim_hls.signature import Signature, read_ports
 from convsim_hls.toolchain import Toolchain
 
@@ -32,7 +32,8 @@ _FIXED_FLAGS = (
 _AFTER_PREPROCESSING = ("-std", "-f", "-m", "-W", "-w", "-O", "-g")
 SANITIZER_OPTIONS = (
     "detect_leaks=0:print_legend=0:handle_sigfpe=0:verify_asan_link_order=0:"
-    "detect_stack_use_after_return=0:alloc_dealloc_mismatch=0:detect_odr_violation=0"
+    "detect_stack_use_after_return=0:alloc_dealloc_mismatch=0:detect_odr_violation=0:"
+    "malloc_context_size=0:quarantine_size_mb=1"  # else ap_int's allocations are slow
 )
 
 
@@ -105,7 +106,7 @@ class Builder:
         text += f'{header.text}# 1 "<the call of {top.name}>"\n{binding(top)}'
         units = [*units[:index], home._replace(text=text), *units[index + 1 :]]
         if build is Build.FAST:
-            units = [unit._replace(text=with_quick_ranges(unit.text)) for unit in units]
+            units = [unit._replace(text=with_short_cuts(unit.text)) for unit in units]
         indices = f"-fsanitize={'array-' * ('clang' in self._toolchain.version)}bounds"
         jobs = [(unit, [*_FIXED_FLAGS, indices, build.value]) for unit in units]
         jobs.append((server, ["-O1", "-fno-pie"]))

@@ -2,7 +2,9 @@
 
 import contextlib
 import dataclasses
+import functools
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 from convsim.core.catalogue import STOCK_CORE, Ip, built_in_name, find_description
 from convsim.core.operation import Operation
@@ -15,7 +17,7 @@ from convsim_hls.execute import TIMED_OUT
 from convsim_hls.matching import MismatchError, bind, built_lanes
 from convsim_hls.preprocess import CompileError
 from convsim_hls.schedule import Chain, chains, effort
-from convsim_hls.session import Session
+from convsim_hls.session import Outcome, Session
 from convsim_hls.signature import Signature
 from convsim_hls.toolchain import find_toolchain
 
@@ -158,6 +160,17 @@ class CsimDevice:
             yield from results
 
     def run_chain(self, builder: Builder, chain: Chain, hung: set[Case]) -> list[Result]:
+        if not (case := chain.spot_check):
+            return list(self._call_in_turn(builder, chain, hung).values())
+        with ThreadPoolExecutor(1) as beside:
+            check = functools.partial(_spot_check, builder, case)
+            outcome_of = beside.submit(check).result if self.jobs > 1 else check
+            results = self._call_in_turn(builder, chain, hung)
+            if results[case].is_right and (outcome := outcome_of()).reply.ending.strays:
+                results[case] = outcome.result(case)
+        return list(results.values())
+
+    def _call_in_turn(self, builder: Builder, chain: Chain, hung: set[Case]) -> dict[Case, Result]:
         """A case that is wrong after others runs again alone, to tell whether they caused it."""
 
         def call(case: Case) -> Result:
@@ -192,12 +205,12 @@ class CsimDevice:
                     failures.setdefault(earlier, _with_state_fault(passes[earlier], fault))
                     self.companions[earlier] = [case.name]
                 earlier = case if case in passes else earlier
-        if chain.spot_check and (case := chain.spot_check) not in failures:
-            with Session(builder.program(Build.LITERAL)) as session:
-                outcome = session.call(case.layer, case.before, _SPOT_CHECK_SECONDS)
-            if outcome.reply.ending.strays:
-                failures[case] = outcome.result(case)
-        return [failures.get(case) or passes[case] for case in chain.cases]
+        return {case: failures.get(case) or passes[case] for case in chain.cases}
+
+
+def _spot_check(builder: Builder, case: Case) -> Outcome:
+    with Session(builder.program(Build.LITERAL)) as session:
+        return session.call(case.layer, case.before, _SPOT_CHECK_SECONDS)
 
 
 def _with_state_fault(result: Result, fault: str) -> Result:

@@ -1,13 +1,13 @@
-"""The short cut for ranges gives what Xilinx's headers give."""
+"""The short cuts for ranges and products give what Xilinx's headers give."""
 
 import subprocess
 
 import pytest
 
 from convsim_hls import CsimDevice, find_design
-from convsim_hls.bit_ranges import with_quick_ranges
 from convsim_hls.design import Source
 from convsim_hls.preprocess import preprocess, run_compiler
+from convsim_hls.short_cuts import with_short_cuts
 from convsim_hls.toolchain import find_toolchain
 from hls.designs import CORE, HEADER, small_case, write_files
 
@@ -37,6 +37,12 @@ template <class Word> void tries() {
         word(high, low) = short(noise()), show(word);
         word(high, low) = unsigned(noise()), show(word);
         word(high, low) = word(40, 3), show(word);
+        const ap_int<48> narrow = (long long)noise() >> noise() % 64;
+        const ap_uint<64> wide = (unsigned long long)noise() >> noise() % 64;
+        show(narrow * narrow), show(narrow * wide), show(wide * wide);
+        show(narrow * (turn % 3 - 1));
+        Word product = word;
+        product *= narrow, show(product), product *= product, show(product), show(word * wide);
     }
 }
 int main() { tries<ap_int<128> >(), tries<ap_int<136> >(), tries<ap_uint<65> >(); }
@@ -44,7 +50,7 @@ int main() { tries<ap_int<128> >(), tries<ap_int<136> >(), tries<ap_uint<65> >()
 
 
 @pytest.mark.tools
-def test_every_read_and_write_of_a_range_is_the_same(tmp_path):
+def test_every_range_and_product_is_the_same(tmp_path):
     toolchain = find_toolchain()
     (tmp_path / "ranges.cpp").write_text(PROGRAM)
     text = preprocess(toolchain, Source(tmp_path / "ranges.cpp", ())).text
@@ -54,13 +60,14 @@ def test_every_read_and_write_of_a_range_is_the_same(tmp_path):
         run_compiler(toolchain, ["unit.ii", "-o", "ranges"], tmp_path)
         return subprocess.check_output([tmp_path / "ranges"]).splitlines()
 
-    assert with_quick_ranges(text) != text
-    assert printed(with_quick_ranges(text)) == printed(text)
+    assert with_short_cuts(text).count("convsim_multiply(") == 2
+    assert "convsim_set(&d_bv" in with_short_cuts(text)
+    assert printed(with_short_cuts(text)) == printed(text)
 
 
 def test_other_headers_are_left_alone():
     code = "ap_range_ref& operator=(const ap_int_base<_AP_W2, _AP_S2>& val) { return *this; }"
-    assert with_quick_ranges(code) == code
+    assert with_short_cuts(code) == code
 
 
 @pytest.mark.tools
