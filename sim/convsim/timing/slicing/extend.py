@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from convsim.timing.slicing.axes import FIELDS, attempts, find_axes, sizes_at
 from convsim.timing.slicing.periods import Axis, Subject
-from convsim.timing.slicing.plans import Counts, Plan, Run, bytes_read
+from convsim.timing.slicing.plans import Counts, Plan, Run, agree, bytes_read
 
 TOLERANCE = 0.0005  # of a layer's cycles
 _SHORT_CYCLES = 50_000  # slicing a layer as short as this saves nothing
@@ -61,30 +61,64 @@ def slice_layer(subject: Subject) -> Plan[Sliced]:
 
 
 def _extend(subject: Subject, axes: Sequence[Axis]) -> Plan[Sliced | None]:
-    def runs(points: Sequence[_Point]) -> list[Run]:
-        return [subject.run(**sizes_at(axes, point)) for point in points]
-
     points = list(itertools.product((0, 1), repeat=len(axes)))
-    whole, beyond = tuple(axis.repeats for axis in axes), (2,) * len(axes)
-    *fitted, first_check = yield runs([*points, beyond])
-    corners = dict(zip(points, fitted, strict=True))
-    errors = [_error(corners, beyond, first_check, whole)]
-    if errors[0] <= TOLERANCE:
-        far = list(_far_points(subject, axes, corners))
+    whole = tuple(axis.repeats for axis in axes)
+    if corners := (yield from _from_one_pass(subject, axes, points)):
+        checks, errors = [(0, 2)] * (len(axes) == 2), [0.0]
+    else:
+        beyond = (2,) * len(axes)
+        *fitted, first_check = yield _runs(subject, axes, [*points, beyond])
+        corners = dict(zip(points, fitted, strict=True))
+        checks, errors = [], [_error(corners, beyond, first_check, whole)]
+        if errors[0] > TOLERANCE:
+            return None
         # Misses along the two axes can cancel, above all if a slice holds no whole tile.
         if len(axes) == 2 and (errors[0] > TOLERANCE / 10 or _is_partial(subject, axes)):
-            far += [(2, 0), (0, 2)]
-        if not all(subject.allows(**sizes_at(axes, point)) for point in far):
-            return None
-        for point, counts in zip(far, (yield runs(far)), strict=True):
-            if point == whole:
-                return Sliced(counts)
-            errors.append(_error(corners, point, counts, whole))
+            checks += [(2, 0), (0, 2)]
+    checks += _far_points(subject, axes, corners)
+    if not all(subject.allows(**sizes_at(axes, point)) for point in checks):
+        return None
+    for point, counts in zip(checks, (yield _runs(subject, axes, checks)), strict=True):
+        if point == whole:
+            return Sliced(counts)
+        errors.append(_error(corners, point, counts, whole))
     if max(errors) > TOLERANCE:
         return None
     # Jitter in a small count, such as a few cycles of computing, can extend below zero.
     counts = {name: max(count, 0) for name, count in _predict(corners, whole).items()}
     return Sliced(counts, tuple(axes), check_error=max(errors))
+
+
+def _from_one_pass(
+    subject: Subject, axes: Sequence[Axis], points: Sequence[_Point]
+) -> Plan[dict[_Point, Counts] | None]:
+    """The counts at these points, if each period of filters is a pass that repeats the first.
+
+    Then a call is its passes and an overhead, which a thin probe shows as well as the layer does.
+    """
+    if axes[0].field != "chout" or axes[0].start != axes[0].period:
+        return None
+    thin = subject.shrunk("chin", "win", *(["hin"] if len(axes) == 1 else []))
+    half = len(points) // 2  # the first half have one pass, and the others two
+    if not all(thin.allows(**sizes_at(axes, point)) for point in points):
+        return None
+    probed = yield _runs(thin, axes, points)
+    overhead, *others = map(_twice_less, probed[:half], probed[half:])
+    if not all(agree(overhead, other) for other in others):
+        return None
+    *once, twice = yield _runs(subject, axes, points[: half + 1])
+    doubled = [_twice_less(counts, overhead) for counts in once]
+    if not agree(doubled[0], twice):
+        return None
+    return dict(zip(points, once + doubled, strict=True))
+
+
+def _twice_less(counts: Counts, less: Counts) -> Counts:
+    return {name: 2 * count - less.get(name, 0) for name, count in counts.items()}
+
+
+def _runs(subject: Subject, axes: Sequence[Axis], points: Sequence[_Point]) -> list[Run]:
+    return [subject.run(**sizes_at(axes, point)) for point in points]
 
 
 def _is_partial(subject: Subject, axes: Sequence[Axis]) -> bool:

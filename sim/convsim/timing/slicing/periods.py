@@ -4,6 +4,7 @@ A build that works on four filters at once has a period of 4 in `chout`. One wit
 has a period of 26 in `hin`, or of 52 at stride 2.
 """
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -17,6 +18,7 @@ from convsim.timing.slicing.plans import Counts, Plan, Run
 # A probe's steps are short, so the few cycles of a burst that is split at 4 kB weigh more.
 _PROBE_TOLERANCE = 0.003
 _LONGEST_PERIOD = 128
+_FEWEST_TILES = 4  # three slices of fewer would be the whole layer
 _LONGEST_LEAD_IN = 8  # beyond two periods
 
 
@@ -85,15 +87,16 @@ def find_axis(probe: Subject, field: str, most_cycles: float) -> Plan[Axis | Non
     """
     size: int = getattr(probe.layer, field)
     spent: dict[int, int] = {}
+    tile = yield from _tile_size(probe, field)
     for start, period in _candidates(size, probe.lowest(field)):
         sizes = (start, start + period, start + 2 * period)
-        if not all(probe.allows(**{field: each}) for each in sizes):
+        if period % tile or not all(probe.allows(**{field: each}) for each in sizes):
             continue
         first, second, full = yield [probe.run(**{field: n}) for n in (*sizes[:2], size)]
         if _steps_to((first, second), (size - start) // period, first, full):
             (third,) = yield [probe.run(**{field: sizes[2]})]
             if _steps_to((first, second), 1, second, third) and (
-                yield from _holds_at_every_remainder(probe, field, start, period)
+                yield from _holds_at_every_remainder(probe, field, start, period, tile)
             ):
                 cost = sum(each["cycles"] for each in (first, second, third)) / full["cycles"]
                 return Axis(field, size, start, period, cost)
@@ -101,6 +104,32 @@ def find_axis(probe: Subject, field: str, most_cycles: float) -> Plan[Axis | Non
         if sum(spent.values()) > most_cycles:
             break
     return None
+
+
+def _tile_size(probe: Subject, field: str) -> Plan[int]:
+    """If a buffer is read afresh for each tile along `field`, the size of that tile. Else 1."""
+    size, lowest = getattr(probe.layer, field), probe.lowest(field)
+    least, full = yield [probe.run(**{field: n}) for n in (lowest, size)]
+    times = {name: full[name] / least[name] for name in _reads(least) if least[name]}
+    for name, tiles in times.items():
+        smallest = math.ceil((size - lowest + 1) / max(tiles, 1))
+        if tiles < _FEWEST_TILES or tiles % 1 or smallest == 1:
+            continue
+        for tile in range(smallest, min((size - lowest) // int(tiles - 1), _LONGEST_PERIOD) + 1):
+            edges = [{field: lowest + n} for n in (tile - 1, tile, 2 * tile - 1, 2 * tile)]
+            if not all(probe.allows(**edge) for edge in edges):
+                continue
+            (after,) = yield [probe.run(**edges[1])]
+            if after[name] > least[name]:
+                counts = yield [probe.run(**edge) for edge in edges]
+                if [each[name] / least[name] for each in counts] == [1, 2, 2, 3]:
+                    return tile
+                break
+    return 1
+
+
+def _reads(counts: Counts) -> list[str]:
+    return [name for name in counts if name.endswith(".read_bytes")]
 
 
 def goes_on(probe: Subject, axis: Axis) -> Plan[bool]:
@@ -119,9 +148,11 @@ def reaches(probe: Subject, axis: Axis, periods: int) -> Plan[bool]:
     return _steps_to(step, periods, step[0], later)
 
 
-def _holds_at_every_remainder(probe: Subject, field: str, start: int, period: int) -> Plan[bool]:
+def _holds_at_every_remainder(
+    probe: Subject, field: str, start: int, period: int, tile: int
+) -> Plan[bool]:
     """Steps of 36 also meet one more tile of 32 each, for a while, but not the same part of one."""
-    pairs = [(size, size + period) for size in range(start, start + period)]
+    pairs = [(size, size + period) for size in range(start, start + period, tile)]
     allowed = [pair for pair in pairs if all(probe.allows(**{field: size}) for size in pair)]
     counts = yield [probe.run(**{field: size}) for pair in allowed for size in pair]
     return all(
@@ -146,8 +177,7 @@ def _candidates(size: int, lowest: int) -> Iterator[tuple[int, int]]:
 def _steps_to(step: Sequence[Counts], periods: int, origin: Counts, later: Counts) -> bool:
     """Whether `later` is `origin` and so many times the change between the two runs of `step`."""
     return all(
-        abs(origin[name] + periods * (step[1][name] - step[0][name]) - count)
-        <= _PROBE_TOLERANCE * count
-        for name, count in later.items()
-        if name == "cycles" or name.endswith(".read_bytes")
+        abs(origin[name] + periods * (step[1][name] - step[0][name]) - later[name])
+        <= _PROBE_TOLERANCE * later[name]
+        for name in ("cycles", *_reads(later))
     )
