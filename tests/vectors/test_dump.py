@@ -11,7 +11,7 @@ import convsim
 from convsim import InputError, Layer, generate_case, judge, read_dump, unpack_features
 from convsim.cores.conv.geometry import LANE_COUNTS
 from convsim.vectors.dumps import words
-from convsim.vectors.dumps.files import read_memory
+from convsim.vectors.dumps.files import read_buffer
 from convsim.vectors.hexfile import format_coe, format_hex
 
 CASE = generate_case("case", Layer(chin=4, hin=3, win=4, chout=11, relu=False))
@@ -135,9 +135,10 @@ def test_binary_forms_pass(check, name, content):
         ("d.hex", lines(["U" * 32, *WORDS[1:]]), "8 values hold X or Z"),
         ("d.txt", lines([*SIGNED[:5], "x", *SIGNED[6:]]), "1 values hold X or Z"),
         ("d.txt", lines(SIGNED[:-1]), "holds 191 of"),
+        ("transcript", lines(f"# {word}" for word in WORDS[:-1]), "holds 184 of"),
         ("d.txt", lines(f"{i}: {w}" for i, w in enumerate(WORDS) if i != 2), "offset 0x20"),
     ],
-    ids=range(18),
+    ids=range(19),
 )
 def test_incomplete_dumps_fail(check, name, content, fault):
     verdict = check(content, name)
@@ -187,7 +188,7 @@ def test_round_trip(scratch, lanes, count, dtype):
     octets = np.random.default_rng(count).bytes(count * lanes * np.dtype(dtype).itemsize)
     buffer = np.frombuffer(octets, dtype).reshape(count, lanes)
     scratch.write_bytes(format_hex(buffer))
-    memory = read_memory(scratch, lanes, count, dtype)
+    memory = read_buffer(scratch, lanes, count, dtype)
     assert np.array_equal(memory.values, buffer.ravel())
     assert memory.fits and not memory.unknown.any()
 
@@ -213,7 +214,7 @@ def test_no_changed_digit_passes(scratch, place, character):
     changed = text[:place] + character + text[place + 1 :]
     scratch.write_bytes(changed.encode())
     with contextlib.suppress(InputError):
-        memory = read_memory(scratch, 8, len(WORDS))
+        memory = read_buffer(scratch, 8, len(WORDS))
         flawed = not memory.fits or memory.unknown.any() or memory.values.tolist() != SIGNED
         assert flawed == (changed.rstrip("#\n") != text.rstrip())
 
@@ -363,3 +364,67 @@ def test_listings_and_widened_binaries_pass_only_when_right(tmp_path, name, save
         (tmp_path / name).write_bytes(saved(values))
         verdict = judge(read_dump(tmp_path / name, CASE))
         assert (verdict.faults, verdict.mismatches) == ((), mismatches)
+
+
+def plain_hex(per_line):
+    return lambda values: (values.tobytes().hex("\n", -per_line) + "\n").encode()
+
+
+def hexdump(values):
+    halves = values.tobytes().hex(" ").encode()
+    rows = (halves[at : at + 47] for at in range(0, len(halves), 48))
+    return b"".join(b"%08x  %s %s  |.a..|\n" % (16 * n, r[:23], r[23:]) for n, r in enumerate(rows))
+
+
+def shown(line):
+    """ModelSim's transcript of a $display for each bus word."""
+
+    def saved(values):
+        words = format_hex(values).decode().split()
+        printed = ["Start time: 10:11:12", *map(line.format, range(99), words), "Errors: 0"]
+        return ("run -all\n" + lines(f"# {text}" for text in printed)).encode()
+
+    return saved
+
+
+@pytest.mark.parametrize(
+    ("name", "saved"),
+    [
+        ("out.txt", plain_hex(30)),  # xxd -p
+        ("out.hex", plain_hex(10**6)),  # bytes.hex()
+        ("transcript", shown("{0:11} {1}")),
+        ("transcript", shown("{0}: {1}")),
+        ("out.txt", hexdump),
+        ("transcript", shown("out[{0}] = 0x{1}")),
+        ("out.txt", lambda v: lines(f"out[{i}] = {x}" for i, x in enumerate(v.flat)).encode()),
+        ("out.bin", lambda values: values.view("<u2").astype("<u4").tobytes()),
+        ("out.bin", lambda values: values.astype("<f4").tobytes()),
+        ("out.bin", lambda values: values.astype("<f8").tobytes()),
+    ],
+)
+def test_more_listings_pass_only_when_right(tmp_path, name, saved):
+    test_listings_and_widened_binaries_pass_only_when_right(tmp_path, name, saved)
+    for wrong in (CASE.expected.byteswap(), CASE.expected[..., ::-1].copy()):
+        (tmp_path / name).write_bytes(saved(wrong))
+        assert not read_dump(tmp_path / name, CASE).is_right
+
+
+@pytest.mark.parametrize("per_line", [2, 4, 16])
+def test_bytes_in_order_that_look_like_words_are_called_ambiguous(check, per_line):
+    text = plain_hex(per_line)(CASE.expected)
+    with pytest.raises(InputError, match="right if read as bytes, and wrong if read as hex"):
+        check(text)
+    assert check(text, form="bytes").passed
+    assert check(text, form="hex").mistakes[0].kind == "reversed_bytes"
+
+
+def test_a_wider_plain_tensor_of_the_buffer_s_size_is_called_ambiguous(tmp_path):
+    case, path = generate_case("a", Layer(chin=3, hin=5, win=4, chout=4)), tmp_path / "d.bin"
+    unpack_features(case.expected, 4).astype("<i4").tofile(path)
+    with pytest.raises(InputError, match="right if read as CHW, and wrong if read as packed"):
+        read_dump(path, case)
+    assert read_dump(path, case, form="CHW").is_right
+
+
+def test_right_values_in_comments_do_not_stand_for_a_short_dump(check):
+    assert not check(lines(f"# {word}" for word in WORDS) + lines(WORDS[:5])).passed

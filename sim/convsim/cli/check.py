@@ -42,7 +42,7 @@ def command(
         ),
     ] = None,
     form: Annotated[
-        Literal["hex", "decimal", "bits", "packed", "CHW", "HWC"] | None,
+        Literal["hex", "decimal", "bits", "bytes", "packed", "CHW", "HWC"] | None,
         typer.Option(help="The radix or layout of a dump that could be read in two ways."),
     ] = None,
     plot: Annotated[

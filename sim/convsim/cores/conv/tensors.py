@@ -22,7 +22,7 @@ from convsim.cores.conv.registers import MAX_PRECISION
 from convsim.support.arrays import check_array, read_npy
 from convsim.support.errors import InputError
 from convsim.vectors.case import Case
-from convsim.vectors.dumps.files import read_memory
+from convsim.vectors.dumps.files import read_buffer
 from convsim.vectors.generate import make_case
 
 _FEATURE_FIELDS = {"C": "chin", "H": "hin", "W": "win"}
@@ -80,7 +80,7 @@ class _Operand:
 
     def packed(self, layer: Layer) -> Array:
         if self.tensor is None:
-            return _read_buffer(self.path, layer, self.field)
+            return _read_stored(self.path, layer, self.field)
         values = self.tensor
         if self.is_float:
             values, _, self.saturated = self._to_fixed(getattr(layer, self.precision_field))
@@ -88,7 +88,7 @@ class _Operand:
         return to_buffer(to_tensor(values, self.layout), own, layer.lanes)
 
 
-def _read_buffer(path: Path, layer: Layer, field: str) -> Array:
+def _read_stored(path: Path, layer: Layer, field: str) -> Array:
     """A buffer as it lies in the core's memory."""
     shape, dtype = layer.shapes()[field], layer.dtypes()[field]
     if path.suffix.lower() == ".npy":
@@ -98,21 +98,21 @@ def _read_buffer(path: Path, layer: Layer, field: str) -> Array:
 
 
 def _read_packed(path: Path, shape: tuple[int, ...], dtype: np.dtype[Any], lanes: int) -> Array:
-    memory = read_memory(path, lanes, int(np.prod(shape)) // lanes, dtype)
-    size = memory.values.size
-    if memory.word_values not in (1, lanes):
+    contents = read_buffer(path, lanes, int(np.prod(shape)) // lanes, dtype)
+    size = contents.values.size
+    if contents.word_values not in (1, lanes):
         raise InputError(
-            f"{path} has words of {memory.word_values} lanes, but K is {lanes}; "
-            f"give --lanes {memory.word_values} if it was packed for that"
+            f"{path} has words of {contents.word_values} lanes, but K is {lanes}; "
+            f"give --lanes {contents.word_values} if it was packed for that"
         )
-    if memory.surplus or memory.missing.any():
-        found = size - np.count_nonzero(memory.missing) + memory.surplus
+    if contents.surplus or contents.missing.any():
+        found = size - np.count_nonzero(contents.missing) + contents.surplus
         raise InputError(
             f"{path} holds {found:,} values, but this layer's packed buffer {shape} has {size:,}"
         )
-    if memory.unknown.any():
-        raise InputError(f"{path} holds X or Z digits, first in value {memory.unknown.argmax()}")
-    return memory.values.reshape(shape)
+    if contents.unknown.any():
+        raise InputError(f"{path} holds X or Z digits, first in value {contents.unknown.argmax()}")
+    return contents.values.reshape(shape)
 
 
 def import_case(
@@ -157,7 +157,7 @@ def import_case(
         layer = replace(layer, **{finest: getattr(layer, finest) - 1})
         buffers = {operand.field: operand.packed(layer) for operand in operands}
 
-    buffers |= {f: _read_buffer(path, layer, f) for f, path in files.items() if f not in buffers}
+    buffers |= {f: _read_stored(path, layer, f) for f, path in files.items() if f not in buffers}
     buffers["out_before"] = Noise(seed, name).full_range(layer.out_shape, layer.out_dtype)
     case = make_case(name, layer, arithmetic=arithmetic, seed=seed, **buffers)
     return Imported(case, {str(o.path): o.saturated for o in operands if o.is_float})

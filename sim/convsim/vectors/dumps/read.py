@@ -12,12 +12,12 @@ from convsim.support.errors import InputError, check_choice
 from convsim.support.text import folder_name
 from convsim.vectors.case import Case, Result, differing
 from convsim.vectors.dumps import files
-from convsim.vectors.dumps.memory import Memory, Wanted
+from convsim.vectors.dumps.contents import Contents, Wanted
 from convsim.vectors.exporting import ascii_name
 from convsim.vectors.masks import blocks
 
-Form = Literal["hex", "decimal", "bits", "packed", "CHW", "HWC"]
-_RADIXES = ("hex", "decimal", "bits")
+Form = Literal["hex", "decimal", "bits", "bytes", "packed", "CHW", "HWC"]
+_RADIXES = ("hex", "decimal", "bits", "bytes")
 _SUFFIXES = {*files.TEXT_SUFFIXES, *files.BINARY_SUFFIXES, ".npy", ".dat", ".dump", ".out", ""}
 _DECISIVE_VALUES = 3  # fewer could be right by chance, under a reading that was not meant
 
@@ -33,9 +33,11 @@ class Dump(Result):
 
 
 class _Reading(NamedTuple):
-    memory: Memory
+    contents: Contents
     layout: str = "packed"
-    is_doubtful: bool = False  # the same file is also what a core that does not pack would leave
+    is_doubtful: bool = (
+        False  # a core that does not pack, or swaps bytes, would leave the same file
+    )
 
 
 def read_dump(
@@ -54,17 +56,15 @@ def read_dump(
             f"the offset is {offset}, but it must be 0 or more whole {word}-byte words"
         )
     readings = list(_readings(path, case, wanted, form))
-    whole = [
-        r for r in readings if r.memory.fits or (offset is not None and not r.memory.missing.any())
-    ]
+    whole = [reading for reading in readings if reading.contents.covers(wanted)]
     if not whole:
-        return _incomplete(case, readings[0].memory)
+        return _incomplete(case, readings[0].contents)
     best, notes = _likeliest(path, case, whole)
-    output = best.memory.values.reshape(layer.out_shape)
+    output = best.contents.values.reshape(layer.out_shape)
     dump = Dump(
-        case=case, output=output, unknown=best.memory.unknown.reshape(output.shape), notes=notes
+        case=case, output=output, unknown=best.contents.unknown.reshape(output.shape), notes=notes
     )
-    is_printed = best.memory.form == "decimal" and output.dtype.kind == "f"
+    is_printed = best.contents.form == "decimal" and output.dtype.kind == "f"
     if is_printed and not dump.is_right and np.allclose(output, case.expected, 1e-5, 1e-6, True):
         raise InputError(
             f"{path} is nearly right, but decimal text may have lost the last bits of its floats; "
@@ -80,11 +80,16 @@ def _readings(path: Path, case: Case, wanted: Wanted, form: Form | None) -> Iter
     if form and form not in (*_RADIXES, "packed", *plain):
         raise InputError(f"the form is {form}, but this output is only read as it lies in memory")
     layouts = [form] if form in ("packed", *plain) else ["packed", *plain]
+    file = files.DumpFile(path) if array is None else None
 
-    def read(wanted: Wanted) -> list[Memory]:
-        if array is None:
-            return files.readings(path, wanted, form if form in _RADIXES else None)
+    def read(wanted: Wanted) -> list[Contents]:
+        if file:
+            return file.readings(wanted, form if form in _RADIXES else None)
+        assert array is not None
         return [files.array_reading(array, wanted, path)]
+
+    def is_near(values: Array) -> bool:
+        return 2 * _differences(case, values, case.expected) < layer.outputs
 
     if array is not None and (shape := _sides(array.shape))[1:]:
         shapes = {"packed": layer.out_shape, **plain}
@@ -95,26 +100,38 @@ def _readings(path: Path, case: Case, wanted: Wanted, form: Form | None) -> Iter
         layouts = fitting or layouts[:1]
     packed = read(wanted) if "packed" in layouts else []
     yield from map(_Reading, packed)
-    fits = [memory for memory in packed if memory.fits]
-    # Hex or binary of the buffer's size is memory as it lies; only scripts save plain tensors.
-    is_memory = all(memory.form not in ("array", "decimal") for memory in fits)
-    if fits and (is_memory or not _differences(case, fits[0].values, case.expected)):
+    fits = [contents for contents in packed if contents.covers(wanted)]
+    if any(not _differences(case, contents.values, case.expected) for contents in fits[:1]):
+        return
+    if file and form not in _RADIXES and any(contents.form == "hex" for contents in packed):
+        in_order = file.bytes_in_order(wanted)
+        if in_order and in_order.covers(wanted) and is_near(in_order.values):
+            yield _Reading(in_order, is_doubtful=bool(fits))
+    # Hex or binary of the buffer's size is memory as it lies, unless wider values make that size.
+    is_memory = all(contents.form not in ("array", "decimal") for contents in fits)
+    if fits and is_memory and wanted.size not in (2 * layer.outputs, 4 * layer.outputs):
         return
     others = [layout for layout in layouts if layout != "packed"]
-    for memory in read(wanted._replace(size=layer.outputs)) if others else ():
-        for layout in others if memory.fits else ():
+    try:
+        tensors = read(wanted._replace(size=layer.outputs)) if others else []
+    except InputError:
+        if not packed:
+            raise
+        return  # it is a listing that only the packed size picks out
+    for contents in tensors:
+        for layout in others if contents.fits else ():
             order = [layout.index(axis) for axis in "CHW"]
-            tensors = (part.reshape(plain[layout]).transpose(order) for part in memory[:2])
-            values, unknown = (np.array(layer.from_plain(tensor)) for tensor in tensors)
+            parts = (part.reshape(plain[layout]).transpose(order) for part in contents[:2])
+            values, unknown = (np.array(layer.from_plain(part)) for part in parts)
             unused = layer.unused() or (slice(0),)
             values[unused] = case.expected[unused]
             missing = np.zeros(values.size, bool)
-            whole = Memory(values.ravel(), unknown.ravel(), missing, form=memory.form)
+            whole = Contents(values.ravel(), unknown.ravel(), missing, form=contents.form)
             # A packed dump that was cut short may have just as many values.
-            if not packed or fits or 2 * _differences(case, values, case.expected) < layer.outputs:
+            if not packed or fits or is_near(values):
                 yield _Reading(whole, layout, is_doubtful=bool(fits))
-        if not (packed or memory.fits):
-            yield _Reading(memory)
+        if not (packed or contents.fits):
+            yield _Reading(contents)
 
 
 def _sides(shape: Sequence[int]) -> tuple[int, ...]:
@@ -137,54 +154,51 @@ def _likeliest(
     """The reading that is nearest to the expected output, and a note if it was a choice."""
     if len(readings) == 1:
         return readings[0], ()
-    wrong = [_differences(case, reading.memory.values, case.expected) for reading in readings]
+    wrong = [_differences(case, reading.contents.values, case.expected) for reading in readings]
     best = readings[wrong.index(min(wrong))]
     if min(wrong) and 2 * min(wrong) > wrong[0]:
         best = readings[0]
     for other in readings:
-        apart = _differences(case, best.memory.values, other.memory.values)
-        is_radix = best.memory.form != other.memory.form
-        if (
-            apart
-            and not min(wrong)
-            and (best.is_doubtful or (is_radix and apart < _DECISIVE_VALUES))
-        ):
-            right, rival = (r.memory.form if is_radix else r.layout for r in (best, other))
+        apart = _differences(case, best.contents.values, other.contents.values)
+        is_close = best.contents.form != other.contents.form and apart < _DECISIVE_VALUES
+        if apart and not min(wrong) and (best.is_doubtful or is_close):
+            is_radix = best.layout == other.layout
+            right, rival = (r.contents.form if is_radix else r.layout for r in (best, other))
             raise InputError(
                 f"{path} is ambiguous: it is right if read as {right}, and wrong if read as "
                 f"{rival}. Say which it is with --form {right} or --form {rival}"
             )
-    return best, (f"the dump was read as {best.memory.form}, {best.layout}; --form changes that",)
+    return best, (f"the dump was read as {best.contents.form}, {best.layout}; --form changes that",)
 
 
-def _incomplete(case: Case, memory: Memory) -> Result:
-    size, found = memory.missing.size, int(np.count_nonzero(~memory.missing))
+def _incomplete(case: Case, contents: Contents) -> Result:
+    size, found = contents.missing.size, int(np.count_nonzero(~contents.missing))
     if found == size:
         fault = (
-            f"the dump is too long: it holds {size + memory.surplus:,} values, but the output has "
-            f"{size:,}. For a dump of a larger memory, give --offset"
+            f"the dump is too long: it holds {size + contents.surplus:,} values, but the output "
+            f"has {size:,}. For a dump of a larger memory, give --offset"
         )
         # Unless most of its start is right, the output lies elsewhere or has another form.
         if (
             size == case.expected.size
-            and 2 * _differences(case, memory.values, case.expected) < case.layer.outputs
+            and 2 * _differences(case, contents.values, case.expected) < case.layer.outputs
         ):
-            output, unknown = (part.reshape(case.expected.shape) for part in memory[:2])
+            output, unknown = (part.reshape(case.expected.shape) for part in contents[:2])
             return Dump(
                 case=case,
                 output=output,
                 unknown=unknown,
                 faults=(f"{fault}. Only its start was compared",),
             )
-    elif not found and not memory.surplus:
-        fault = "the dump is empty"
+    elif not found and not contents.surplus:
+        fault = "the dump is empty, comments apart"
     else:
-        first = int(memory.missing.argmax()) * memory.values.itemsize
+        first = int(contents.missing.argmax()) * contents.values.itemsize
         fault = (
             f"the dump is short: it holds {found:,} of the output's {size:,} values; the first "
             f"missing one is at byte offset {first:#x}"
         )
-        if memory.surplus:
+        if contents.surplus:
             fault += ". It holds other addresses; if the output starts at one, give --offset"
         elif found == case.layer.outputs:
             fault += (

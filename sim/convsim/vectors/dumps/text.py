@@ -9,25 +9,25 @@ import numpy as np
 
 from convsim.core.arguments import Array
 from convsim.support.errors import InputError
-from convsim.vectors.dumps.memory import Memory, Wanted, placed, stacked, window
-from convsim.vectors.dumps.words import INVALID, UNKNOWN, WIDEST_WORD, Block, Bytes, blocks_of
+from convsim.vectors.dumps.contents import Contents, Wanted, placed, resized, window
+from convsim.vectors.dumps.words import INVALID, UNKNOWN, WIDEST_WORD, Bytes, TextBlock, blocks_of
 from convsim.vectors.masks import Mask
 
 _STATED_RADIX = re.compile(rb"(?:dataradix|initialization_radix)\s*=\s*(16|10|2|[hdub])", re.I)
 _FORMS = {b"16": "hex", b"h": "hex", b"2": "bits", b"b": "bits"}
-_WIDEST_HEX_BYTES = 128
+WIDEST_HEX_BYTES = 128
 _EXACT_DIGITS = 15  # a float64 holds any whole number of this many
 
 
 def text_readings(
     opened: Callable[[], BinaryIO], source: str, wanted: Wanted, form: str | None = None
-) -> list[Memory]:
+) -> list[Contents]:
     """The likelier first. `opened` gives the text from its start, in UTF-8."""
     with opened() as file:
         if stated := _STATED_RADIX.search(file.read(4096)):
             form = form or _FORMS.get(stated[1].lower(), "decimal")
 
-    def read(kind: "type[_Words]") -> "_Words":
+    def read(kind: "type[_Radix]") -> "_Radix":
         with opened() as file:
             return kind(blocks_of(file, source), source, wanted)
 
@@ -55,17 +55,18 @@ class _NotHex(InputError):
     """The text holds a sign or a point, so it may be decimal."""
 
 
-class _Words:
+class _Radix:
     """All the words of a text, in one radix."""
 
     FORM = ""
 
-    def __init__(self, blocks: Iterator[Block], source: str, wanted: Wanted) -> None:
+    def __init__(self, blocks: Iterator[TextBlock], source: str, wanted: Wanted) -> None:
         self.source, self.wanted = source, wanted
         self.count, self.shortest, self.longest, self.highest_digit = 0, WIDEST_WORD, 0, 0
         self.is_prefixed = self.is_padded = self.is_labelled = self.is_cut = False
         self.too_wide: InputError | None = None
-        self.parts: list[Array] = []
+        self.parts: list[Array] = []  # decimal numbers
+        self.octets = bytearray()  # other words; unlike a list of blocks, it needs no joining
         self.unknown: list[tuple[int, Mask]] = []  # from each of these rows on
         marks = [np.zeros((0, 2), np.intp)]
         for block in blocks:
@@ -76,25 +77,25 @@ class _Words:
                 self.count += block.starts.size
         self.marks = np.concatenate(marks)
 
-    def _add(self, block: Block) -> None:
+    def _add(self, block: TextBlock) -> None:
         raise NotImplementedError
 
-    def _readings(self) -> Iterator[Memory]:
+    def _readings(self) -> Iterator[Contents]:
         raise NotImplementedError
 
-    def readings(self) -> Iterator[Memory]:
+    def readings(self) -> Iterator[Contents]:
         return (
             self._readings() if self.count else iter([window(np.zeros(0, np.uint8), self.wanted)])
         )
 
-    def _memory(self, words: Bytes) -> Memory:
+    def _placed(self, words: Bytes) -> Contents:
         unknown = np.zeros(words.shape, bool) if self.unknown else None
         for row, part in self.unknown:
             assert unknown is not None
             part = part[: len(words) - row, : words.shape[1]]
             unknown[row : row + len(part), : part.shape[1] if part.shape[1] > 1 else None] = part
-        memory = placed(words, unknown, self.marks, self.is_labelled, self.wanted, self.source)
-        return memory._replace(form=self.FORM)
+        contents = placed(words, unknown, self.marks, self.is_labelled, self.wanted, self.source)
+        return contents._replace(form=self.FORM)
 
     def _widths(self, least: int) -> list[int]:
         """The sizes in bytes that words may have, if no digits show it."""
@@ -106,10 +107,10 @@ class _Words:
         return [width for width in widths if width in (item, least, *fitting)]
 
 
-class _Hex(_Words):
+class _Hex(_Radix):
     FORM, DIGITS_IN_A_BYTE = "hex", 2
 
-    def _add(self, block: Block) -> None:
+    def _add(self, block: TextBlock) -> None:
         self.is_prefixed = block.has_c_prefixes() and (self.is_prefixed or not self.count)
         lengths = block.ends - block.starts - 2 * self.is_prefixed
         longest, per_byte = int(lengths.max()), self.DIGITS_IN_A_BYTE
@@ -126,7 +127,7 @@ class _Hex(_Words):
             self.unknown.append((self.count, unknown[:, ::-1]))
             digits &= UNKNOWN - 1
             highest = int(digits.max())
-        self.parts.append(self._bytes(digits)[:, ::-1])
+        self._append(self._bytes(digits)[:, ::-1])
         if longest > self.longest:
             self.too_wide = block.error(int(lengths.argmax()), "is wider than a bus word")
         self.longest, self.highest_digit = (
@@ -142,16 +143,25 @@ class _Hex(_Words):
         self.is_cut = bool(block.ends_in_a_word() and is_short)
         self.shortest = others if self.is_cut else min(others, int(lengths[-1]))
 
+    def _rows(self) -> Bytes:
+        return np.frombuffer(self.octets, np.uint8).reshape(self.count, -1)
+
+    def _append(self, words: Bytes) -> None:
+        width = len(self.octets) // max(self.count, 1)
+        if words.shape[1] > width > 0:
+            self.octets = bytearray(resized(self._rows(), words.shape[1]).data)
+        self.octets += resized(words, max(width, words.shape[1])).data
+
     def _bytes(self, digits: Bytes) -> Bytes:
         pairs = digits.view("<u2")
         return np.asarray(pairs << 4 | pairs >> 8).astype(np.uint8)
 
-    def _readings(self) -> Iterator[Memory]:
+    def _readings(self) -> Iterator[Contents]:
         wanted, item = self.wanted, self.wanted.dtype.itemsize
         least = 1 << ((self.longest - 1) // self.DIGITS_IN_A_BYTE).bit_length()
         is_even = self.shortest == self.longest
         # Equal words may each span several bus words, but a long one among shorter ones is damage.
-        if least > (_WIDEST_HEX_BYTES if is_even else max(wanted.lanes * item, 8)):
+        if least > (WIDEST_HEX_BYTES if is_even else max(wanted.lanes * item, 8)):
             return
         is_full = is_even and self.longest == least * self.DIGITS_IN_A_BYTE
         widths = (
@@ -165,10 +175,10 @@ class _Hex(_Words):
         ):
             self.unknown = [(0, np.ones((self.count, 1), bool))]  # those are Verilog's X digits
         for width in widths:
-            words = stacked(self.parts, width)[: self.count - self.is_cut]
+            words = resized(self._rows(), width)[: self.count - self.is_cut]
             if width > item and len(words) == wanted.size and _is_sign_extended(words, item):
-                words = np.ascontiguousarray(words[:, :item])  # C's printf widens a negative short
-            yield self._memory(words)
+                words = resized(words, item)  # C's printf widens a negative short
+            yield self._placed(words)
 
 
 class _Bits(_Hex):
@@ -185,10 +195,10 @@ def _is_sign_extended(words: Bytes, item: int) -> bool:
     return bool((~high.any(1) | ((high == 0xFF).all(1) & is_negative)).all())
 
 
-class _Decimal(_Words):
+class _Decimal(_Radix):
     FORM = "decimal"
 
-    def _add(self, block: Block) -> None:
+    def _add(self, block: TextBlock) -> None:
         strings = block.strings()
         if re.search(rb"[xzuXZU]", block.others):
             unknown = np.strings.strip(strings, b" xzuXZU") == b""
@@ -211,22 +221,22 @@ class _Decimal(_Words):
             block.refuse(~np.strings.isdigit(np.strings.lstrip(strings, b" -")), "is not exact")
             self.parts.append(np.array([int(text) for text in strings], object))
 
-    def _readings(self) -> Iterator[Memory]:
+    def _readings(self) -> Iterator[Contents]:
         numbers = np.concatenate(self.parts)
         if self.wanted.dtype.kind == "f":
             with np.errstate(over="ignore"):
                 values = numbers.astype(self.wanted.dtype.newbyteorder("<"))
-            yield self._memory(values[:, None].view(np.uint8))
+            yield self._placed(values[:, None].view(np.uint8))
         if numbers.dtype.kind == "f":
             return
         low, high = int(numbers.min()), int(numbers.max())
         bits = max(~low, high).bit_length() + 1 if low < 0 else high.bit_length()
         for width in self._widths(1 << (max(bits - 1, 0) // 8).bit_length()):
             if width in (1, 2, 4, 8) and numbers.dtype != object:
-                yield self._memory(numbers.astype(f"<u{width}")[:, None].view(np.uint8))
+                yield self._placed(numbers.astype(f"<u{width}")[:, None].view(np.uint8))
             else:
                 octets = b"".join((int(n) % 256**width).to_bytes(width, "little") for n in numbers)
-                yield self._memory(np.frombuffer(octets, np.uint8).reshape(-1, width))
+                yield self._placed(np.frombuffer(octets, np.uint8).reshape(-1, width))
 
 
 def _is_number(text: bytes) -> bool:

@@ -1,7 +1,5 @@
 """Splits a dump's text into words and addresses, a block at a time: it can hold millions."""
 
-import contextlib
-import itertools
 import re
 from collections.abc import Iterator
 from typing import BinaryIO
@@ -25,8 +23,11 @@ _SKIPPED = re.compile(
     rb"|/\*.*?(?:\*/|(?P<unclosed>\Z))",
     re.DOTALL | re.IGNORECASE,
 )
-_LABEL = re.compile(rb"(?<![^\r\n])[ \t]*(?:0x)?([0-9a-f]+)[ \t]*(?:<[^>\n]*>)?:", re.IGNORECASE)
-_FIRST_WORD = re.compile(rb"^[ \t]*([^\s,;]+)", re.MULTILINE)
+# As in `1f:`, gdb's `0x1f <out+16>:`, and `out[31] =`.
+_LABEL = re.compile(
+    rb"(?<![^\r\n])[ \t]*(?:(?:0x)?([0-9a-f]+)[ \t]*(?:<[^>\n]*>)?:|\w+\[ *(\d+)\] *[:=])",
+    re.IGNORECASE,
+)
 _TO_SPACES = bytes.maketrans(b'\t\r\n\f,;[]{}"', b" " * 11)
 _PLAIN = b"0123456789abcdefABCDEF \r\n"
 
@@ -37,15 +38,15 @@ _CODES |= dict.fromkeys(b"xXzZuUwW", UNKNOWN)  # VHDL adds U and W
 _TO_CODES = bytes(_CODES.get(byte, INVALID) for byte in range(256))
 
 
-class Block:
+class TextBlock:
     """Whole lines of the text."""
 
     def __init__(self, text: bytes, source: str, first_line: int) -> None:
         self.source, self.first_line = source, first_line
         self.others = text.translate(None, _PLAIN)  # what is neither a hex digit nor a space
-        self.has_labels = False  # addresses before a colon, whose radix and unit are not stated
-        if b":" in self.others:
-            text, labels = _LABEL.subn(rb"@\1 ", text)
+        self.has_labels = False  # addresses whose radix and unit are not stated
+        if b":" in self.others or b"=" in self.others:
+            text, labels = _LABEL.subn(rb"@\1\2 ", text)
             self.has_labels = labels > 0
         # The margin lets every word be read right-aligned at the widest width.
         self.text = b" " * WIDEST_WORD + text.replace(b"_", b"") + b" "
@@ -109,43 +110,19 @@ class Block:
             raise self.error(int(is_bad.argmax()), problem)
 
 
-def blocks_of(file: BinaryIO, source: str) -> Iterator[Block]:
+def blocks_of(file: BinaryIO, source: str) -> Iterator[TextBlock]:
     line, rest = 1, b""
     while text := rest + file.read(max(BLOCK_BYTES, len(rest))):
         is_last = len(text) - len(rest) < BLOCK_BYTES
         end = len(text) if is_last else _end_of_block(text)
         try:
-            block = _without_comments(text[:end])
+            block = without_comments(text[:end])
         except EOFError:
             if is_last:
                 raise InputError(f"{source} has a /* comment that is never closed") from None
             block, end = b"", 0
-        yield Block(block, source, line)
+        yield TextBlock(block, source, line)
         line, rest = line + block.count(b"\n"), text[end:]
-
-
-def without_counter(text: bytes) -> bytes | None:
-    """The text less its first column, if that counts up evenly, as indices and addresses do."""
-    # A table's heading has nothing above its index column.
-    text = re.sub(rb"\A,.*", b"", _without_comments(text))
-    firsts = _FIRST_WORD.findall(text)
-    for radix in (10, 16):
-        with contextlib.suppress(ValueError):
-            steps = {int(b, radix) - int(a, radix) for a, b in itertools.pairwise(firsts)}
-            if len(steps) == 1 and steps.pop() > 0:
-                return _FIRST_WORD.sub(b"", text)
-    return None
-
-
-def from_xxd(text: bytes) -> bytes:
-    """The bytes that xxd lists, without its addresses and characters."""
-    rows = re.findall(rb"(?m)^[0-9a-f]{7,8}:((?: [0-9a-f]{2}| [0-9a-f]{4})+)  ", text)
-    return b" ".join(re.findall(rb"\w\w", b"".join(rows)))
-
-
-def from_transcript(text: bytes) -> bytes:
-    """What $display printed, in ModelSim's transcript: the lines of only numbers behind a #."""
-    return b"\n".join(re.findall(rb"(?mi)^# +([-0-9a-fxzu_ \t]+)\r?$", text))
 
 
 def _end_of_block(text: bytes) -> int:
@@ -155,7 +132,7 @@ def _end_of_block(text: bytes) -> int:
     return 0 if _SKIPPED.search(text) else max(map(text.rfind, b" \t,")) + 1 or len(text)
 
 
-def _without_comments(text: bytes) -> bytes:
+def without_comments(text: bytes) -> bytes:
     def blank(comment: re.Match[bytes]) -> bytes:
         if comment["unclosed"] is not None:
             raise EOFError

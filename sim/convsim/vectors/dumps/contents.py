@@ -1,6 +1,5 @@
 """The part of a memory image that holds one buffer."""
 
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,7 +21,7 @@ class Wanted(NamedTuple):
         return self.size * self.dtype.itemsize
 
 
-class Memory(NamedTuple):
+class Contents(NamedTuple):
     values: Array  # flat
     unknown: Mask  # X or Z
     missing: Mask  # not in the file
@@ -34,8 +33,12 @@ class Memory(NamedTuple):
     def fits(self) -> bool:
         return not (self.surplus or self.missing.any())
 
+    def covers(self, wanted: Wanted) -> bool:
+        """With an offset, the file may hold more than the buffer."""
+        return self.fits if wanted.offset is None else not self.missing.any()
 
-def window(octets: Bytes, wanted: Wanted, start: int = 0, unknown: Mask | None = None) -> Memory:
+
+def window(octets: Bytes, wanted: Wanted, start: int = 0, unknown: Mask | None = None) -> Contents:
     """From the bytes of an image. Masks that are never written take no memory."""
     item = wanted.dtype.itemsize
     part = octets[start : start + wanted.nbytes]
@@ -46,12 +49,12 @@ def window(octets: Bytes, wanted: Wanted, start: int = 0, unknown: Mask | None =
     surplus = -((part.size - octets.size) // item)
     if part.size < wanted.nbytes:
         part = np.pad(part, (0, wanted.nbytes - part.size))
-    return Memory(part.view(wanted.dtype.newbyteorder("<")), hidden, missing, surplus)
+    return Contents(part.view(wanted.dtype.newbyteorder("<")), hidden, missing, surplus)
 
 
 def placed(
     words: Bytes, unknown: Mask | None, marks: Indices, labelled: bool, wanted: Wanted, source: str
-) -> Memory:
+) -> Contents:
     """From rows of bytes. Each mark is an address, and the row that it comes before."""
     (count, width), item = words.shape, wanted.dtype.itemsize
     marks = marks[marks[:, 1] < count]
@@ -74,10 +77,10 @@ def placed(
     elif start < lowest and labelled:  # the offset may count from the start of the dump
         start += lowest
     if is_one_run and step > 0 and start >= lowest:
-        memory = window(
+        contents = window(
             words.ravel(), wanted, start - lowest, unknown if unknown is None else unknown.ravel()
         )
-        return memory._replace(word_values=max(width // item, 1))
+        return contents._replace(word_values=max(width // item, 1))
     if is_one_run:
         places = origins[0] + np.arange(count) * step
     ordered = np.sort(places)
@@ -111,11 +114,8 @@ def _label_bytes(labels: Indices, rows: Indices, width: int) -> tuple[Indices, i
     return max(guesses, key=lambda g: np.count_nonzero(np.diff(g[0]) == np.diff(rows) * g[1]))
 
 
-def stacked(parts: Sequence[Bytes | Mask], width: int) -> Any:
-    """Blocks of rows as one array, with each row cut or filled with zeros to this width."""
-    whole = np.zeros((sum(map(len, parts)), width), parts[0].dtype)
-    row = 0
-    for part in parts:
-        whole[row : row + len(part), : part.shape[1]] = part[:, :width]
-        row += len(part)
-    return whole
+def resized(rows: Bytes, width: int) -> Bytes:
+    """Each row cut, or filled with zeros, to this width."""
+    if width <= rows.shape[1]:
+        return np.ascontiguousarray(rows[:, :width])
+    return np.pad(rows, ((0, 0), (0, width - rows.shape[1])))

@@ -1,0 +1,42 @@
+"""Finds the numbers among the other things that a tool prints."""
+
+import contextlib
+import itertools
+import re
+from collections.abc import Iterator
+
+from convsim.vectors.dumps.words import without_comments
+
+_FIRST_WORD = re.compile(rb"^[ \t]*([^\s,;]+)", re.MULTILINE)
+_BYTE_ROWS = (
+    rb"(?m)^[0-9a-f]{7,8}:((?: [0-9a-f]{2}| [0-9a-f]{4})+)  ",  # xxd
+    rb"(?m)^[0-9a-f]{8}((?:  ?[0-9a-f]{2})+) +\|",  # hexdump -C
+)
+_NUMBERS = rb"[ \t]*((?:\w+\[ *\d+\] *=)?[-@:,0-9a-fxzu_ \t]*[0-9a-fxzu][ \t]*)\r?$"
+
+
+def numbers_in(text: bytes) -> Iterator[bytes]:
+    """Texts of nothing but numbers and addresses, one for each kind of listing that this may be."""
+    for row in _BYTE_ROWS:
+        if rows := re.findall(row, text):
+            yield b" ".join(re.findall(rb"\w\w", b"".join(rows)))
+            return
+    # ModelSim's transcript has a # before all that is printed. Beside data, that marks a comment.
+    if not re.search(rb"(?mi)^" + _NUMBERS, text):
+        text = b"".join(line + b"\n" for line in re.findall(rb"(?mi)^# " + _NUMBERS, text))
+        if text:
+            yield text
+    with contextlib.suppress(EOFError):
+        yield from _without_counter(without_comments(text))
+
+
+def _without_counter(text: bytes) -> Iterator[bytes]:
+    """The text less its first column, if that counts up evenly, as indices and addresses do."""
+    text = re.sub(rb"\A,.*", b"", text)  # a table's heading has nothing above its index column
+    firsts = _FIRST_WORD.findall(text)
+    for radix in (10, 16, 8):
+        with contextlib.suppress(ValueError):
+            steps = {int(b, radix) - int(a, radix) for a, b in itertools.pairwise(firsts)}
+            if len(steps) == 1 and steps.pop() > 0:
+                yield _FIRST_WORD.sub(b"", text)
+                return
