@@ -15,7 +15,7 @@ from rich.table import Table
 
 import convsim
 from convsim import FloatConv, FloatPool, Pool
-from convsim.core.arguments import Array, Inputs
+from convsim.core.arguments import Array, Operands
 from convsim.core.operation import Operation
 
 LAYERS = [
@@ -31,7 +31,7 @@ LAYERS = [
 ]
 
 
-def numpy_pool(layer: Pool | FloatPool, inputs: Inputs) -> Array:
+def numpy_pool(layer: Pool | FloatPool, inputs: Operands) -> Array:
     features = inputs.feature_in
     taps = [
         features[..., y :: layer.ky, x :: layer.kx, :][..., : layer.hout, : layer.wout, :]
@@ -44,7 +44,7 @@ def numpy_pool(layer: Pool | FloatPool, inputs: Inputs) -> Array:
     return held / np.float32(len(taps)) if is_mean else held
 
 
-def numpy_conv(layer: FloatConv, inputs: Inputs) -> Array:
+def numpy_conv(layer: FloatConv, inputs: Operands) -> Array:
     padded = np.pad(inputs.feature_in, [(layer.pad_y,) * 2, (layer.pad_x,) * 2, (0, 0)])
     sums = np.zeros(layer.out_shape, np.float32)
     product = np.empty_like(sums)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from convsim.core.arguments import Argument, Inputs
+from convsim.core.arguments import Argument, Operands
 from convsim.core.operation import Stimulus
 from convsim.core.raw import RawCall
 from convsim.support.errors import InputError
@@ -81,4 +81,4 @@ def _stimulus(
     )
     if not call.output_buffers:
         raise InputError(f"{signature.definition.name} writes no output in any call")
-    return Stimulus(name, call, Inputs(buffers, call.ARITHMETIC))
+    return Stimulus(name, call, Operands(buffers, call.ARITHMETIC))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from convsim.core.arguments import Array, Inputs
+from convsim.core.arguments import Array, Operands
 from convsim.core.noise import Noise
 from convsim.core.operation import Stimulus
 from convsim.support.errors import InputError
@@ -135,7 +135,7 @@ class _Replay:
                 # A lone value is likely to be a setting, and side channels frame the data.
                 if old.size > 1 and buffer.name in ports:
                     inputs[buffer.field] = ports[buffer.name].narrowed(_fresh(old, noise, quarters))
-            trial = Stimulus(name, recorded.layer, Inputs(inputs, recorded.inputs.arithmetic))
+            trial = Stimulus(name, recorded.layer, Operands(inputs, recorded.inputs.arithmetic))
             outcome = self._alone(trial)
             if outcome.is_sound and outcome.output is not None:
                 written = outcome.output[

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from convsim.core.arguments import Argument, Array, Buffer, Inputs, Scalar
+from convsim.core.arguments import Argument, Array, Buffer, Operands, Scalar
 from convsim.core.operation import Stimulus
 from convsim.core.raw import RawCall
 from convsim.support.errors import InputError
@@ -125,7 +125,7 @@ def _case(number: int, files: Files, streams: set[str], pointers: set[str]) -> C
         buffer_shapes=tuple(array.shape for array in before.values()),
         work=_STEPS_PER_WORD * max(map(len, before.values())),
     )
-    stimulus = Stimulus(f"call_{number + 1}", call, Inputs(before, call.ARITHMETIC))
+    stimulus = Stimulus(f"call_{number + 1}", call, Operands(before, call.ARITHMETIC))
     return complete(stimulus, expected=call.join_outputs(after))
 
 

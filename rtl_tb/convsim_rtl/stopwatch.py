@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Protocol
 
-from convsim.core.arguments import Inputs
+from convsim.core.arguments import Operands
 from convsim.core.operation import Operation, Stimulus
 from convsim.cores.conv.layer import Layer
 from convsim.cores.conv.lookalike import check_value_width
@@ -162,5 +162,5 @@ def _case(call: Operation, zeros: bool) -> Case:
     # Plain random values: a convolution's own stimulus computes the layer to scale its data.
     inputs = Operation.stimulus(call, name, 0, call.ARITHMETIC)
     if zeros:
-        inputs = Inputs({field: np.zeros_like(a) for field, a in inputs.items()}, call.ARITHMETIC)
+        inputs = Operands({field: np.zeros_like(a) for field, a in inputs.items()}, call.ARITHMETIC)
     return complete(Stimulus(name, call, inputs), expected=call.join_outputs(inputs))

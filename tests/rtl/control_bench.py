@@ -14,7 +14,7 @@ from convsim.core.registers import (
     INTERRUPT_ENABLE,
     INTERRUPT_STATUS,
     Control,
-    Interrupt,
+    InterruptBit,
 )
 from convsim.cores.conv.layer import Layer
 from convsim.cores.conv.registers import STOCK_OFFSETS
@@ -126,7 +126,12 @@ async def polling_sees_done_once_and_ready_at_some_phase(dut):
 @test
 async def interrupts_need_both_enables_and_toggle(dut):
     bench = await Bench().start(dut)
-    for enable in (0, Interrupt.DONE, Interrupt.READY, Interrupt.DONE | Interrupt.READY):
+    for enable in (
+        0,
+        InterruptBit.DONE,
+        InterruptBit.READY,
+        InterruptBit.DONE | InterruptBit.READY,
+    ):
         await bench.write(GLOBAL_INTERRUPT_ENABLE, 0)
         await bench.write(INTERRUPT_ENABLE, enable)
         await bench.call()
@@ -136,8 +141,8 @@ async def interrupts_need_both_enables_and_toggle(dut):
         assert bool(dut.interrupt.value) == bool(enable)
         await bench.write(INTERRUPT_STATUS, enable)
         assert not dut.interrupt.value
-    await bench.write(INTERRUPT_STATUS, Interrupt.READY)
-    assert await bench.read(INTERRUPT_STATUS) == Interrupt.READY
+    await bench.write(INTERRUPT_STATUS, InterruptBit.READY)
+    assert await bench.read(INTERRUPT_STATUS) == InterruptBit.READY
 
 
 @test

@@ -8,7 +8,7 @@ from convsim.core.registers import (
     INTERRUPT_ENABLE,
     INTERRUPT_STATUS,
     Control,
-    Interrupt,
+    InterruptBit,
 )
 from convsim.vectors import Case
 from convsim_rtl.design import Design
@@ -90,7 +90,7 @@ def _run(design: Design, opening: list[str]) -> Iterator[str]:
         return f"{lite}.write('h{offset:02x}, {value:d});"
 
     if design.interface.has_interrupt:
-        yield f"{write(GLOBAL_INTERRUPT_ENABLE, 1)} {write(INTERRUPT_ENABLE, Interrupt.DONE)}"
+        yield f"{write(GLOBAL_INTERRUPT_ENABLE, 1)} {write(INTERRUPT_ENABLE, InterruptBit.DONE)}"
     yield from (*opening, f"{write(CONTROL, Control.START)}  // start")
     if design.interface.has_interrupt:
         yield "while (core_interrupt !== 1'b1) @(posedge clk);"

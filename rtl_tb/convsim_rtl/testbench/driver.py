@@ -12,7 +12,7 @@ from convsim.core.registers import (
     INTERRUPT_ENABLE,
     INTERRUPT_STATUS,
     Control,
-    Interrupt,
+    InterruptBit,
 )
 from convsim_rtl.compilers.wiring import value_instance
 from convsim_rtl.design.binding import Home
@@ -83,7 +83,7 @@ class Driver:
                 await self._set(pointer, address)
         if self.design.interface.has_interrupt and self.design.registers.control is not None:
             await self.write(GLOBAL_INTERRUPT_ENABLE, 1)
-            await self.write(INTERRUPT_ENABLE, Interrupt.DONE)
+            await self.write(INTERRUPT_ENABLE, InterruptBit.DONE)
         await cycles_pass(2)
 
     async def _set(self, home: Home, value: int) -> None:
@@ -148,7 +148,7 @@ class Driver:
             await self._await_interrupt()
         await self.return_to_idle()
         if self.cycles or self._dut.interrupt.value:
-            await self.write(INTERRUPT_STATUS, Interrupt.DONE)
+            await self.write(INTERRUPT_STATUS, InterruptBit.DONE)
             await self.read(INTERRUPT_STATUS)  # some versions clear it on a read instead
             await cycles_pass(2)
             if self._dut.interrupt.value != 0:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from convsim.board.api.watching import unwatched
 from convsim.board.faults import BoardFault
 from convsim.board.hwh import Instance
-from convsim.core.arguments import Array, Inputs
+from convsim.core.arguments import Array, Operands
 from convsim.core.catalogue import built_in_name
 from convsim.core.noise import Noise
 from convsim.core.operation import Operation, Stimulus
@@ -56,7 +56,7 @@ class CallLog:
         cycles = self.system.core_cycles(layer) or layer.steps()
         return cycles / ((instance.clock_mhz or self.system.clock_mhz) * 1e6)
 
-    def compute(self, instance: Instance, layer: Operation, inputs: Inputs) -> dict[str, Array]:
+    def compute(self, instance: Instance, layer: Operation, inputs: Operands) -> dict[str, Array]:
         began = time.perf_counter()
         self._counts[instance.name] += 1
         stimulus = Stimulus(f"{instance.name}-{self._counts[instance.name]}", layer, inputs)

@@ -8,7 +8,7 @@ from convsim.board.links import Link
 from convsim.board.memory import Dram
 from convsim.board.registers import ArgumentRegisters
 from convsim.board.running import RunningCall
-from convsim.core.arguments import Array, Buffer, Inputs
+from convsim.core.arguments import Array, Buffer, Operands
 from convsim.core.catalogue import plain_name
 from convsim.core.operation import Operation
 from convsim.core.registers import (
@@ -20,7 +20,7 @@ from convsim.core.registers import (
 )
 from convsim.support.errors import InputError
 
-Compute = Callable[[Instance, Operation, Inputs], dict[str, Array]]
+Compute = Callable[[Instance, Operation, Operands], dict[str, Array]]
 
 
 class HlsCore:

@@ -7,7 +7,7 @@ from convsim.board.hwh import Instance
 from convsim.board.links import Link
 from convsim.board.memory import Dram
 from convsim.core.addresses import regions
-from convsim.core.arguments import Array, Buffer, Inputs
+from convsim.core.arguments import Array, Buffer, Operands
 from convsim.core.operation import Operation
 
 
@@ -86,7 +86,7 @@ class RunningCall:
                 moved = True
         return moved
 
-    def inputs(self) -> Inputs:
+    def inputs(self) -> Operands:
         shapes, buffers = self.layer.shapes(), {}
         for buffer in self.layer.buffers:
             array = buffers[buffer.field] = np.zeros(shapes[buffer.field], buffer.dtype)
@@ -97,7 +97,7 @@ class RunningCall:
                 array.flat[-1] = 1
             elif side in ("keep", "strb") and not buffer.is_output:
                 array[...] = (1 << self._instance.bus_bits // 8) - 1
-        return Inputs(buffers, self.layer.ARITHMETIC)
+        return Operands(buffers, self.layer.ARITHMETIC)
 
     def deliver(self, outputs: dict[str, Array]) -> None:
         for buffer in self.layer.output_buffers:

@@ -55,7 +55,7 @@ class Buffer(NamedTuple):
 Argument = Scalar | Buffer
 
 
-class Inputs(dict[str, Array]):
+class Operands(dict[str, Array]):
     """Every buffer before a call, outputs too, as `inputs["bias"]` or `inputs.bias`."""
 
     def __init__(self, buffers: Mapping[str, Array], arithmetic: Arithmetic) -> None:

@@ -9,7 +9,7 @@ import math
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, dataclass_transform
 
-from convsim.core.arguments import Argument, Array, Buffer, Inputs, Scalar, Shape
+from convsim.core.arguments import Argument, Array, Buffer, Operands, Scalar, Shape
 from convsim.core.arithmetic import STOCK, Arithmetic
 from convsim.core.noise import Noise
 from convsim.support.errors import InputError, whole_number
@@ -32,7 +32,7 @@ class Stimulus(NamedTuple):
 
     name: str
     layer: Operation
-    inputs: Inputs
+    inputs: Operands
 
 
 @dataclass_transform(kw_only_default=True, frozen_default=True)
@@ -70,7 +70,7 @@ class Operation:
         """The shape of each buffer, by its field."""
         raise NotImplementedError
 
-    def reference(self, inputs: Inputs) -> Mapping[str, Array]:
+    def reference(self, inputs: Operands) -> Mapping[str, Array]:
         """Each output buffer after the call. Without this, the user's C++ is the reference."""
         raise InputError(
             f"{type(self).__name__} has no reference(), so its C++ must give the expected "
@@ -85,12 +85,12 @@ class Operation:
         """Roughly the iterations of the innermost loop. Time limits and work shares follow it."""
         return sum(math.prod(shape) for shape in self.shapes().values()) // self.lanes
 
-    def stimulus(self, name: str, seed: int, arithmetic: Arithmetic) -> Inputs:
+    def stimulus(self, name: str, seed: int, arithmetic: Arithmetic) -> Operands:
         """Random contents for every buffer."""
         self.check_fits(name)
         noise, shapes = Noise(seed, name), self.shapes()
         drawn = {b.field: noise.any_magnitude(shapes[b.field], b.dtype) for b in self.buffers}
-        return Inputs(drawn, arithmetic)
+        return Operands(drawn, arithmetic)
 
     @classmethod
     def suite(cls, lanes: int | None, seed: int, arithmetic: Arithmetic) -> Iterator[Stimulus]:
@@ -108,7 +108,7 @@ class Operation:
         """More cases, named long_*, which take seconds in C++ but minutes in RTL."""
         return iter(())
 
-    def varied_stimulus(self, name: str, seed: int, arithmetic: Arithmetic) -> Inputs:
+    def varied_stimulus(self, name: str, seed: int, arithmetic: Arithmetic) -> Operands:
         """For a random call: like `stimulus`, but the name may choose an unusual kind of data."""
         return self.stimulus(name, seed, arithmetic)
 

@@ -17,6 +17,6 @@ class Control(enum.IntFlag):
     AUTO_RESTART = 1 << 7
 
 
-class Interrupt(enum.IntFlag):
+class InterruptBit(enum.IntFlag):
     DONE = 1 << 0
     READY = 1 << 1

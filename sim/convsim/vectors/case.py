@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from convsim.core.arguments import Array, Inputs
+from convsim.core.arguments import Array, Operands
 from convsim.core.arithmetic import Arithmetic
 from convsim.core.operation import Operation
 from convsim.support.arrays import check_array
@@ -61,9 +61,11 @@ class Case:
         return inputs[field]
 
     @property
-    def before(self) -> Inputs:
+    def before(self) -> Operands:
         """Every buffer as the call finds it."""
-        return Inputs({**self.inputs, **self.layer.split_outputs(self.out_before)}, self.arithmetic)
+        return Operands(
+            {**self.inputs, **self.layer.split_outputs(self.out_before)}, self.arithmetic
+        )
 
     def shares(self) -> "Shares":
         return shares_of(self.layer, self.expected)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from convsim.core.arguments import Array, Inputs
+from convsim.core.arguments import Array, Operands
 from convsim.core.arithmetic import Arithmetic
 from convsim.core.catalogue import STOCK_CORE, Ip, find_description
 from convsim.core.description_file import mistake_in
@@ -15,9 +15,9 @@ from convsim.support.errors import InputError
 from convsim.vectors.case import Case, checked_inputs
 
 
-def expected_output(layer: Operation, inputs: Inputs) -> Array:
+def expected_output(layer: Operation, inputs: Operands) -> Array:
     """The reference's outputs, joined. They must have the shapes and types of the buffers."""
-    frozen = Inputs({field: array.view() for field, array in inputs.items()}, inputs.arithmetic)
+    frozen = Operands({field: array.view() for field, array in inputs.items()}, inputs.arithmetic)
     for array in frozen.values():
         array.flags.writeable = False  # a reference that changed its inputs would spoil the case
     outputs = layer.reference(frozen)
@@ -72,7 +72,7 @@ def make_case(
     inputs = checked_inputs(layer, {f: a for f, a in given.items() if a is not None})
     # Copies, since the caller may go on to reuse its buffers.
     copies = {f: a.copy() for f, a in (inputs | layer.split_outputs(before)).items()}
-    return complete(Stimulus(name, layer, Inputs(copies, arithmetic or layer.ARITHMETIC)), seed)
+    return complete(Stimulus(name, layer, Operands(copies, arithmetic or layer.ARITHMETIC)), seed)
 
 
 def generate_case(

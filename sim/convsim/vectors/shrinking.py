@@ -10,7 +10,7 @@ from convsim.vectors.generate import complete
 from convsim.vectors.select import spelled
 from convsim.vectors.settings import changed, settings_of, simplest
 
-Run = Callable[[Sequence[Case]], Iterable[object]]  # anything but a Result is ignored
+RunCases = Callable[[Sequence[Case]], Iterable[object]]  # anything but a Result is ignored
 Complete = Callable[[Stimulus, int], Case]
 _Outcome = TypeVar("_Outcome")
 
@@ -23,7 +23,7 @@ _SEARCHED_VALUES = 12
 def with_shrunk_failure(
     outcomes: Iterable[_Outcome],
     cases: list[Case],
-    run: Run,
+    run: RunCases,
     notes: list[str],
     complete: Complete = complete,
 ) -> Iterator[_Outcome | Result]:
@@ -40,7 +40,7 @@ def with_shrunk_failure(
         yield smallest
 
 
-def shrink(case: Case, run: Run, complete: Complete = complete) -> Result | None:
+def shrink(case: Case, run: RunCases, complete: Complete = complete) -> Result | None:
     """The failure of a smaller call, whose own neighbours all pass. None if there is none.
 
     Each trial has fresh data of the same kind. The search gives up after some thousands.
@@ -63,7 +63,7 @@ def shrink(case: Case, run: Run, complete: Complete = complete) -> Result | None
     return next(alone, None)
 
 
-def _failures(run: Run, cases: Sequence[Case]) -> list[Result]:
+def _failures(run: RunCases, cases: Sequence[Case]) -> list[Result]:
     return [result for result in run(cases) if isinstance(result, Result) and not result.is_right]
 
 

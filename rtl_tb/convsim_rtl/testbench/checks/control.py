@@ -8,7 +8,7 @@ from convsim.core.registers import (
     INTERRUPT_ENABLE,
     INTERRUPT_STATUS,
     Control,
-    Interrupt,
+    InterruptBit,
 )
 from convsim_rtl.design.binding import cpp_name
 from convsim_rtl.design.register_map import Slot
@@ -133,7 +133,7 @@ async def interrupts(bench: Bench, call: Call) -> None:
         "interrupt rose although the interrupt enable (0x08) was 0",
     )
     has_ready = bench.design.registers.has_ready_interrupt
-    for source in list(Interrupt)[: 1 + has_ready]:
+    for source in list(InterruptBit)[: 1 + has_ready]:
         name = f"ap_{str(source.name).lower()}"
         await _polled_call(bench, call, 0, source)
         require(
@@ -155,10 +155,10 @@ async def interrupts(bench: Bench, call: Call) -> None:
             f"interrupt stays high after {name}'s status was cleared",
         )
     if has_ready:
-        await _polled_call(bench, call, 0, both := Interrupt.DONE | Interrupt.READY)
+        await _polled_call(bench, call, 0, both := InterruptBit.DONE | InterruptBit.READY)
         require(await driver.read(INTERRUPT_STATUS) == both, "the status lacks one of two sources")
         if status := await driver.read(INTERRUPT_STATUS):  # or else the read has cleared it
-            for toggled in (*Interrupt, *Interrupt):
+            for toggled in (*InterruptBit, *InterruptBit):
                 await driver.write(INTERRUPT_STATUS, toggled)
                 if not (read := await driver.read(INTERRUPT_STATUS)) | status:
                     break  # a write only clears it, which serves the drivers just as well
@@ -180,7 +180,7 @@ async def auto_restart(bench: Bench, call: Call) -> None:
     await bench.prepare(call.case)
     bench.needs_reset = True  # streams are left in mid-call
     await driver.write(GLOBAL_INTERRUPT_ENABLE, 0)
-    await driver.write(INTERRUPT_ENABLE, Interrupt.DONE)
+    await driver.write(INTERRUPT_ENABLE, InterruptBit.DONE)
     await driver.start(
         call.case.layer, patience=4 * bench.patience, by_interrupt=False, repeating=True
     )
@@ -201,7 +201,7 @@ async def auto_restart(bench: Bench, call: Call) -> None:
         raise BusFault(problem)
 
     for problem in ("the first call never ends", "the core does not start again by itself"):
-        await soon(INTERRUPT_STATUS, Interrupt.DONE, f"with auto-restart set, {problem}")
+        await soon(INTERRUPT_STATUS, InterruptBit.DONE, f"with auto-restart set, {problem}")
         await _clear_status(driver)
     problem = "the core goes on after auto-restart is cleared"
     for _ in range(4):  # calls that were already under way

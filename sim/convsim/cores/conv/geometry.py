@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, ClassVar, Literal
 
-from convsim.core.arguments import Array, Inputs, Shape
+from convsim.core.arguments import Array, Operands, Shape
 from convsim.core.operation import Operation
 from convsim.cores.conv import axes, registers
 from convsim.support.errors import check_choice, whole_number
@@ -128,7 +128,7 @@ class Geometry(Operation):
             "weights": axes.to_buffer(weights, self.WEIGHTS_LAYOUT, self.lanes),
         }
 
-    def stored(self, values: Array, inputs: Inputs) -> Array:
+    def stored(self, values: Array, inputs: Operands) -> Array:
         """The output buffer that holds these CHW values. Bits that do not fit are dropped."""
         buffer = self.from_plain(values.astype(self.out_dtype))
         unused = self.unused()

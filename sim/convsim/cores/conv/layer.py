@@ -7,7 +7,7 @@ import functools
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
-from convsim.core.arguments import Array, Inputs
+from convsim.core.arguments import Array, Operands
 from convsim.core.arithmetic import Arithmetic
 from convsim.core.noise import Noise
 from convsim.core.operation import Stimulus
@@ -37,7 +37,7 @@ class Layer(Geometry):
 
         return tensor_sums(self, features, weights)
 
-    def finish(self, sums: Array, inputs: Inputs) -> Array:
+    def finish(self, sums: Array, inputs: Operands) -> Array:
         """From sums to outputs."""
         arithmetic = inputs.arithmetic
         return self.saturate(self.rescale(self.activate(self.wrap(sums, arithmetic)), arithmetic))
@@ -62,7 +62,7 @@ class Layer(Geometry):
         clipped: Array = np.clip(values, limits.min, limits.max)
         return clipped
 
-    def reference(self, inputs: Inputs) -> Mapping[str, Array]:
+    def reference(self, inputs: Operands) -> Mapping[str, Array]:
         from convsim.cores.conv.sums import kernel_pays
 
         if type(self) is Layer and kernel_pays(self):  # the same steps, fused
@@ -187,7 +187,7 @@ class Layer(Geometry):
 
     # Testing. These modules need Numba or import this one, so they load when used.
 
-    def stimulus(self, name: str, seed: int, arithmetic: Arithmetic, **style: Any) -> Inputs:
+    def stimulus(self, name: str, seed: int, arithmetic: Arithmetic, **style: Any) -> Operands:
         from convsim.cores.conv.stimulus import draw_inputs
 
         return draw_inputs(self, name, seed, arithmetic, **style)
@@ -211,7 +211,7 @@ class Layer(Geometry):
         k = cls.built_for(lanes).get("lanes", cls.lanes)
         return random_layer(cls, noise, k, most_steps) or super().random(noise, lanes, most_steps)
 
-    def varied_stimulus(self, name: str, seed: int, arithmetic: Arithmetic) -> Inputs:
+    def varied_stimulus(self, name: str, seed: int, arithmetic: Arithmetic) -> Operands:
         from convsim.cores.conv.stimulus import random_style
 
         return self.stimulus(name, seed, arithmetic, **random_style(Noise(seed, f"{name}/style")))

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from convsim.core.arguments import Array, Inputs
+from convsim.core.arguments import Array, Operands
 from convsim.core.arithmetic import Arithmetic
 from convsim.core.noise import Noise
 from convsim.cores.conv.axes import to_tensor
@@ -32,7 +32,7 @@ def draw_inputs(
     spread: int = OUTPUT_SPREAD,
     dirty_lanes: bool = False,
     sparse: Collection[str] = (),
-) -> Inputs:
+) -> Operands:
     """Random buffers. With `dirty_lanes`, unused input lanes are not zeroed.
 
     `sparse` names those of "features" and "weights" that are mostly zeros.
@@ -67,14 +67,14 @@ def random_style(noise: Noise) -> dict[str, Any]:
 
 def with_other_buffers(
     layer: Layer, given: dict[str, Array], noise: Noise, arithmetic: Arithmetic
-) -> Inputs:
+) -> Operands:
     """The features and weights that are given, with noise in the output and in any other buffer."""
     shapes = layer.shapes()
     for buffer in layer.buffers:
         if buffer.field not in given:
             draw = noise.full_range if buffer.is_output else noise.any_magnitude
             given[buffer.field] = draw(shapes[buffer.field], buffer.dtype)
-    return Inputs(given, arithmetic)
+    return Operands(given, arithmetic)
 
 
 def operand_types(description: Layer | type[Layer]) -> tuple[np.dtype[Any], np.dtype[Any]]:

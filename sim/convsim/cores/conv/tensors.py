@@ -34,7 +34,7 @@ class Imported(NamedTuple):
     saturated: dict[str, int]  # for each float tensor, how many values were clipped
 
 
-class _Operand:
+class _Tensor:
     """The features or the weights: an .npy tensor, or a buffer that is already packed."""
 
     def __init__(self, description: type[Layer], field: str, path: Path, layout: str) -> None:
@@ -131,8 +131,8 @@ def import_case(
     Tensors supply the sizes, and float ones the precisions left out.
     """
     operands = [
-        _Operand(description, "feature_in", files["feature_in"], feature_layout),
-        _Operand(description, "weights", files["weights"], weight_layout),
+        _Tensor(description, "feature_in", files["feature_in"], feature_layout),
+        _Tensor(description, "weights", files["weights"], weight_layout),
     ]
     values = _with_sizes(fields, operands)
     choosable = description.ranges().keys() - fields.keys()
@@ -163,7 +163,7 @@ def import_case(
     return Imported(case, {str(o.path): o.saturated for o in operands if o.is_float})
 
 
-def _with_sizes(fields: Mapping[str, Any], operands: list[_Operand]) -> dict[str, Any]:
+def _with_sizes(fields: Mapping[str, Any], operands: list[_Tensor]) -> dict[str, Any]:
     values = dict(fields)
     sources = dict.fromkeys(fields, "the options")
     for operand in operands:

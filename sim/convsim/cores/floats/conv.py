@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from convsim.core.arguments import Array, Buffer, Inputs, Scalar
+from convsim.core.arguments import Array, Buffer, Operands, Scalar
 from convsim.core.arithmetic import Arithmetic
 from convsim.core.operation import Stimulus
 from convsim.cores.conv.geometry import PRECISION_FIELDS
@@ -34,7 +34,7 @@ class FloatConv(Layer):
         by_pixel = features.transpose(1, 2, 0), weights.transpose(2, 3, 1, 0)
         return ordered_sums(self, *by_pixel).transpose(2, 0, 1)
 
-    def finish(self, sums: Array, inputs: Inputs) -> Array:
+    def finish(self, sums: Array, inputs: Operands) -> Array:
         with np.errstate(all="ignore"):  # infinity and NaN are results like any other
             return self.activate(sums + inputs.bias[:, None, None])
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 import numpy as np
 
-from convsim.core.arguments import Array, Buffer, Inputs, Scalar, Shape
+from convsim.core.arguments import Array, Buffer, Operands, Scalar, Shape
 from convsim.core.arithmetic import Arithmetic
 from convsim.core.noise import Noise
 from convsim.core.operation import Stimulus
@@ -51,7 +51,7 @@ class FloatPool(Pooling):
     def shapes(self) -> dict[str, Shape]:
         return {"feature_in": self.in_shape, "feature_out": self.out_shape}
 
-    def reference(self, inputs: Inputs) -> Mapping[str, Array]:
+    def reference(self, inputs: Operands) -> Mapping[str, Array]:
         from convsim.cores.floats.pool_model import float_pool
 
         return {"feature_out": float_pool(self, inputs.feature_in)}
@@ -85,7 +85,9 @@ class FloatPool(Pooling):
         named: dict[str, Any] = {"mode": POOL_MODES[mode]}
         return super().from_registers({**values, **named}, lanes)
 
-    def stimulus(self, name: str, seed: int, arithmetic: Arithmetic, data: str = "unit") -> Inputs:
+    def stimulus(
+        self, name: str, seed: int, arithmetic: Arithmetic, data: str = "unit"
+    ) -> Operands:
         from convsim.cores.floats.suite import draw_inputs
 
         return draw_inputs(self, name, seed, arithmetic, data)

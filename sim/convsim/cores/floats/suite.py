@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from convsim.core.arguments import Array, Inputs, Shape
+from convsim.core.arguments import Array, Operands, Shape
 from convsim.core.arithmetic import Arithmetic
 from convsim.core.noise import Noise
 from convsim.core.operation import Operation, Stimulus
@@ -62,7 +62,7 @@ _DATA: dict[str, _Draw] = {
 
 def draw_inputs(
     layer: Operation, name: str, seed: int, arithmetic: Arithmetic, data: str
-) -> Inputs:
+) -> Operands:
     check_choice("data", data, _DATA)
     layer.check_fits(name)
     noise, shapes = Noise(seed, name), layer.shapes()
@@ -70,7 +70,7 @@ def draw_inputs(
         b.field: _DATA["unit" if b.is_output else data](noise, shapes[b.field]).astype(b.dtype)
         for b in layer.buffers
     }
-    return Inputs(buffers, arithmetic)
+    return Operands(buffers, arithmetic)
 
 
 def conv_suite(description: type[Layer], seed: int, arithmetic: Arithmetic) -> Iterator[Stimulus]:

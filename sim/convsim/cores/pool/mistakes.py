@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from convsim.core.arguments import Array, Inputs
+from convsim.core.arguments import Array, Operands
 from convsim.vectors.diagnosis.trial import Mistake, Prediction, Trial
 
 
@@ -34,8 +34,8 @@ def _starting(text: str, mode: str, clamp: Callable[[Array], Array]) -> Mistake:
 def _flipping(kind: str, text: str, bits: int) -> Mistake:
     """With these bits flipped, the signed order of values is the mistaken one."""
 
-    def reference(call: Any, inputs: Inputs) -> dict[str, Array]:
-        flipped = Inputs(inputs | {"feature_in": inputs.feature_in ^ bits}, inputs.arithmetic)
+    def reference(call: Any, inputs: Operands) -> dict[str, Array]:
+        flipped = Operands(inputs | {"feature_in": inputs.feature_in ^ bits}, inputs.arithmetic)
         return {"feature_out": type(call).reference(call, flipped)["feature_out"] ^ bits}
 
     return Mistake(kind, text, attributes=lambda _: {"reference": reference}, is_usual=True)

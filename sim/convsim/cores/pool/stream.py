@@ -5,7 +5,7 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from convsim.core.arguments import Array, Buffer, Inputs, Scalar, Shape
+from convsim.core.arguments import Array, Buffer, Operands, Scalar, Shape
 from convsim.core.arithmetic import Arithmetic
 from convsim.core.noise import Noise
 from convsim.core.operation import Stimulus
@@ -61,7 +61,7 @@ class Pool(Pooling):
     def shapes(self) -> dict[str, Shape]:
         return {"feature_in": self.in_shape, "feature_out": self.out_shape}
 
-    def reference(self, inputs: Inputs) -> Mapping[str, Array]:
+    def reference(self, inputs: Operands) -> Mapping[str, Array]:
         from convsim.cores.pool.model import pool
 
         return {"feature_out": pool(self, inputs.feature_in)}
@@ -104,7 +104,7 @@ class Pool(Pooling):
 
     def stimulus(
         self, name: str, seed: int, arithmetic: Arithmetic, data: str = "any_magnitude"
-    ) -> Inputs:
+    ) -> Operands:
         from convsim.cores.pool.suite import draw_inputs
 
         return draw_inputs(self, name, seed, arithmetic, data)

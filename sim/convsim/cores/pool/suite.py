@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from convsim.core.arguments import Array, Inputs, Shape
+from convsim.core.arguments import Array, Operands, Shape
 from convsim.core.arithmetic import Arithmetic
 from convsim.core.noise import Noise
 from convsim.core.operation import Stimulus
@@ -47,12 +47,12 @@ _DATA: dict[str, Callable[[Noise, Shape], Array]] = {
 }
 
 
-def draw_inputs(layer: Pool, name: str, seed: int, arithmetic: Arithmetic, data: str) -> Inputs:
+def draw_inputs(layer: Pool, name: str, seed: int, arithmetic: Arithmetic, data: str) -> Operands:
     check_choice("data", data, _DATA)
     layer.check_fits(name)
     noise = Noise(seed, name)
     buffers = {"feature_in": _DATA[data](noise, layer.in_shape)}
-    return Inputs(buffers | {"feature_out": noise.full_range(layer.out_shape)}, arithmetic)
+    return Operands(buffers | {"feature_out": noise.full_range(layer.out_shape)}, arithmetic)
 
 
 def directed_suite(

@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from convsim.core.arguments import Array, Buffer, Inputs
+from convsim.core.arguments import Array, Buffer, Operands
 from convsim.core.operation import Operation
 from convsim.vectors.case import differing
 from convsim.vectors.diagnosis.trial import Mistake, Prediction, Trial, is_telling
@@ -57,9 +57,9 @@ def catalogue(failing: Sequence[Trial], *, simulated: bool) -> list[Mistake]:
     return [mistake for mistake in mistakes if layer.has_reference() or not mistake.is_computed]
 
 
-def changing(**changes: Change) -> Callable[[Operation, Inputs], Inputs]:
+def changing(**changes: Change) -> Callable[[Operation, Operands], Operands]:
     """Changes buffers, by their fields."""
-    return lambda layer, inputs: Inputs(
+    return lambda layer, inputs: Operands(
         inputs | {field: change(layer, inputs[field]) for field, change in changes.items()},
         inputs.arithmetic,
     )

@@ -35,10 +35,10 @@ def search(failing: Sequence[Trial], passing: Sequence[Trial], *, simulated: boo
         sorted(trials, key=lambda t: (not t.is_small, t.case.layer.steps()))
         for trials in (failing, passing)
     )
-    return _Search(failing, passing, catalogue(failing, simulated=simulated)).run()
+    return _MistakeSearch(failing, passing, catalogue(failing, simulated=simulated)).run()
 
 
-class _Search:
+class _MistakeSearch:
     def __init__(self, failing: list[Trial], passing: list[Trial], known: list[Mistake]) -> None:
         self.failing, self.passing, self.known = failing, passing, known
         self.rank = {mistake: place for place, mistake in enumerate(known)}

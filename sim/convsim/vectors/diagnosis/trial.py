@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 
-from convsim.core.arguments import Array, Inputs, Shape
+from convsim.core.arguments import Array, Operands, Shape
 from convsim.core.operation import Operation
 from convsim.vectors.case import Case, differing
 from convsim.vectors.masks import Mask, blocks, used_mask
@@ -34,7 +34,7 @@ class Mistake:
     text: str
     swap: tuple[str, str] | None = None  # the names of two registers
     attributes: Callable[[Any], Mapping[str, Any]] | None = None
-    inputs: Callable[[Any, Inputs], Inputs] | None = None
+    inputs: Callable[[Any, Operands], Operands] | None = None
     output: Callable[["Trial", Prediction], Prediction] | None = None
     is_usual: bool = False  # tried in every combination, not only where it seems to help
     is_local: bool = True  # an excerpt of a case shows it as the whole case does
@@ -86,7 +86,7 @@ class Trial:
         """A small trial that holds this value of the flat output, if one can be cut out."""
         return self
 
-    def reference(self, call: Operation, inputs: Inputs, mistakes: Mistakes) -> Array:
+    def reference(self, call: Operation, inputs: Operands, mistakes: Mistakes) -> Array:
         return call.join_outputs(call.reference(inputs))
 
     # Trying.
@@ -194,8 +194,8 @@ class Trial:
         whole.values[:size], whole.known[:size] = values[:size], used_mask(call).reshape(-1)[:size]
         return whole
 
-    def _mistaken_call(self, mistakes: Mistakes) -> tuple[Operation, Inputs]:
-        call, inputs = self.case.layer, Inputs(self._before, self.case.arithmetic)
+    def _mistaken_call(self, mistakes: Mistakes) -> tuple[Operation, Operands]:
+        call, inputs = self.case.layer, Operands(self._before, self.case.arithmetic)
         for mistake in mistakes:
             inputs = mistake.inputs(call, inputs) if mistake.inputs else inputs
         if swaps := [mistake.swap for mistake in mistakes if mistake.swap]:
@@ -215,12 +215,12 @@ class Trial:
         return call, inputs
 
     @functools.cached_property
-    def _before(self) -> Inputs:
+    def _before(self) -> Operands:
         """Read-only, since a user's reference might write to them."""
         views = {field: buffer.view() for field, buffer in self.case.before.items()}
         for view in views.values():
             view.flags.writeable = False
-        return Inputs(views, self.case.arithmetic)
+        return Operands(views, self.case.arithmetic)
 
     @functools.cached_property
     def _shapes(self) -> dict[str, Shape]:

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from convsim.core.arguments import Array, Inputs
+from convsim.core.arguments import Array, Operands
 from convsim.core.arithmetic import MAX_ACCUMULATOR_BITS, ROUNDINGS, Arithmetic, Rounding
 from convsim.cores.conv.diagnosis.wrong_buffers import wrong_buffers
 from convsim.cores.conv.geometry import PRECISION_FIELDS
@@ -52,8 +52,8 @@ def _late(kind: str, text: str, *, is_usual: bool = False, **attributes: Any) ->
 
 
 def _arithmetic(kind: str, text: str, is_usual: bool, **rules: Any) -> Mistake:
-    def change(layer: Layer, inputs: Inputs) -> Inputs:
-        return Inputs(inputs, replace(inputs.arithmetic, **rules))
+    def change(layer: Layer, inputs: Operands) -> Operands:
+        return Operands(inputs, replace(inputs.arithmetic, **rules))
 
     return Mistake(kind, text, inputs=change, is_usual=is_usual, is_late=True)
 

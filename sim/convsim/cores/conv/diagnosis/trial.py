@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from convsim.core.arguments import Array, Inputs
+from convsim.core.arguments import Array, Operands
 from convsim.core.operation import Operation
 from convsim.cores.conv import axes
 from convsim.cores.conv.diagnosis.mistakes import catalogue
@@ -27,7 +27,7 @@ class ConvTrial(Trial):
     def own_mistakes(self) -> Iterable[Mistake]:
         return catalogue(self.layer, self.case.arithmetic)
 
-    def reference(self, call: Operation, inputs: Inputs, mistakes: Mistakes) -> Array:
+    def reference(self, call: Operation, inputs: Operands, mistakes: Mistakes) -> Array:
         assert isinstance(call, Layer)
         is_fused = type(call) is Layer and not self.is_small
         if is_fused or type(call).reference is not Layer.reference:
@@ -116,7 +116,7 @@ def _part(buffer: Array, layout: str, spans: dict[str, slice], lanes: int) -> Ar
     return np.ascontiguousarray(buffer[tuple(spans.get(axis, slice(None)) for axis in layout)])
 
 
-def _in_channel_blocks(call: Layer, inputs: Inputs) -> Array:
+def _in_channel_blocks(call: Layer, inputs: Operands) -> Array:
     """A large layer's 64-bit sums would take many times the memory of its output."""
     features, weights = call.tensors(inputs)
     step = max(_MOST_SUMS // (call.hout * call.wout), 1)
@@ -127,5 +127,5 @@ def _in_channel_blocks(call: Layer, inputs: Inputs) -> Array:
         own: dict[str, Any] = {field: inputs[field][block] for field in per_channel}
         part = altered(call, chout=len(weights[block]))
         sums = part.sums(features, weights[block])
-        values[block] = part.finish(sums, Inputs(inputs | own, inputs.arithmetic))
+        values[block] = part.finish(sums, Operands(inputs | own, inputs.arithmetic))
     return values
