@@ -34,8 +34,8 @@ from convsim.vectors import Case, generate_case, judge
 from convsim.vectors.generate import complete
 from convsim_hls import CsimDevice, project_cases, reference_cases
 from convsim_hls import find_design as find_cpp
-from convsim_rtl import Design, RandomMemory, RtlDevice, find_design, reference_design
-from convsim_rtl.compilers.verilator import HOT_FLAGS, Toolchain
+from convsim_rtl import RandomMemory, RtlDesign, RtlDevice, find_design, reference_design
+from convsim_rtl.compilers.verilator import HOT_FLAGS, VerilatorTools
 from convsim_rtl.design.register_map import Slot
 from convsim_rtl.image import paged_buffers
 
@@ -58,7 +58,7 @@ def plain_path(target: Path, link: Path) -> Path:
 
 def prepare_make(scratch: Path) -> None:
     """The rivals build with make, and must use the Verilator and compiler that we use."""
-    tools = Toolchain()
+    tools = VerilatorTools()
     root = plain_path(tools.include.parent, scratch / "verilator")
     compiler = plain_path(Path(tools.compiler).parent, scratch / "bin") / Path(tools.compiler).name
     python = plain_path(Path(sys.executable), scratch / "python")
@@ -68,7 +68,7 @@ def prepare_make(scratch: Path) -> None:
     )
 
 
-def register_writes(design: Design, layer: Operation) -> list[tuple[int, int, int]]:
+def register_writes(design: RtlDesign, layer: Operation) -> list[tuple[int, int, int]]:
     """The slave, offset and value of each word, ending with start."""
     binding = design.bind(layer.arguments)
     homes, values = binding.values | binding.pointers, register_values(layer, paged_buffers(layer))
@@ -98,7 +98,7 @@ def checked_timing(case: Case, folder: Path) -> tuple[int, float]:
     return cycles, seconds
 
 
-def usual_testbench(design: Design, folder: Path) -> Run:
+def usual_testbench(design: RtlDesign, folder: Path) -> Run:
     """cocotb's runner with its default flags."""
     runner = get_runner("verilator")
     links = {
@@ -129,7 +129,7 @@ def usual_testbench(design: Design, folder: Path) -> Run:
     return run
 
 
-def bare_wiring(design: Design) -> str:
+def bare_wiring(design: RtlDesign) -> str:
     interface, lines = design.interface, []
     links = {**interface.ties, "interrupt": "interrupt"}
     for bus in interface.buses:
@@ -153,7 +153,7 @@ def bare_wiring(design: Design) -> str:
     return "\n".join([*lines, f"{design.top} core ({joined});\n"])
 
 
-def bare_loop(design: Design, folder: Path) -> Run:
+def bare_loop(design: RtlDesign, folder: Path) -> Run:
     """With Verilator's fastest settings, which assume that no X matters."""
     folder.mkdir()
     for name, text in {"wiring.svh": bare_wiring(design), **design.sources.stand_ins}.items():
@@ -223,7 +223,7 @@ def stock_case(lanes: int, side: int, chout: int) -> Case:
     return generate_case("speed", layer)
 
 
-def compare(design: Design, lanes: int, scratch: Path) -> None:
+def compare(design: RtlDesign, lanes: int, scratch: Path) -> None:
     small, large = stock_case(lanes, 8, 16), stock_case(lanes, 28, 64)
     rates = best_rates(
         {
@@ -244,7 +244,7 @@ def compare(design: Design, lanes: int, scratch: Path) -> None:
     )
 
 
-def compare_with_bare(design: Design, case: Case, scratch: Path) -> None:
+def compare_with_bare(design: RtlDesign, case: Case, scratch: Path) -> None:
     runs = {"convsim": ours(RtlDevice(design, "verilator"))}
     runs["bare Verilator loop"] = bare_loop(design, scratch / "bare")
     rates = best_rates({name: (run, case) for name, run in runs.items()})
@@ -258,7 +258,7 @@ def compare_with_bare(design: Design, case: Case, scratch: Path) -> None:
     )
 
 
-def any_case(design: Design, source: Path | None) -> Case:
+def any_case(design: RtlDesign, source: Path | None) -> Case:
     """One that takes a second or so."""
     if design.description is Layer and design.lanes:
         return stock_case(design.lanes, 28, 32)

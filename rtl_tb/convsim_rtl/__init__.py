@@ -1,24 +1,6 @@
 """Co-simulation of the core's RTL with cocotb."""
 
-from convsim_rtl.checks import run_checks
-from convsim_rtl.design import Design, find_design
-from convsim_rtl.device import RtlDevice
-from convsim_rtl.launch import run_tests
-from convsim_rtl.memories import AwkwardMemory, FixedMemory, RandomMemory
-from convsim_rtl.references import reference_design
-from convsim_rtl.result import RtlResult
-from convsim_rtl.stopwatch import Stopwatch
+import lazy_loader
 
-__all__ = [
-    "AwkwardMemory",
-    "Design",
-    "FixedMemory",
-    "RandomMemory",
-    "RtlDevice",
-    "RtlResult",
-    "Stopwatch",
-    "find_design",
-    "reference_design",
-    "run_checks",
-    "run_tests",
-]
+# The public names are listed in __init__.pyi. A simulator's process starts faster without them.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -4,16 +4,18 @@ Each check compares the core with its own plain call, so wrong arithmetic does n
 """
 
 import contextlib
+import itertools
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from convsim.core.noise import Noise
+from convsim.support import process
 from convsim.support.errors import InputError, ToolError
 from convsim.vectors import Case, Check, generate_case
-from convsim_rtl.design import Design
-from convsim_rtl.device import RtlDevice, Session
+from convsim_rtl.design import RtlDesign
+from convsim_rtl.device import RtlDevice, RtlSession
 from convsim_rtl.memories import AWKWARD_STYLES, IDEAL_MEMORY, AwkwardMemory
 from convsim_rtl.result import RtlResult
 from convsim_rtl.simulators import choose_simulator
@@ -50,16 +52,23 @@ def run_with_checks(
     ordered: bool = False,
     results: Iterator[RtlResult] | None = None,
 ) -> Iterator[RtlResult | Check]:
-    """The results, and then the checks. These run beside the last case, which is often long.
+    """The results, and then the checks, which run beside them unless the device has one job.
 
     `results` are those of the cases, if they run elsewhere than on `device`.
     """
-    checks: list[Check] = []
-    for count, result in enumerate(results or device.run(cases), 1):
-        yield result
-        if count == max(len(cases) - 1, 1):
-            checks += run_checks(device, cases, ordered=ordered)
-    yield from checks
+    checks = run_checks(device, cases, ordered=ordered)
+    with _beside(device, checks) as finished:
+        yield from results or device.run(cases)
+        yield from finished
+
+
+@contextlib.contextmanager
+def _beside(device: RtlDevice, checks: Iterator[Check]) -> Iterator[Iterator[Check]]:
+    if process.job_count(device.jobs) == 1:
+        yield checks
+    else:
+        with process.in_background(list, [checks], 1) as lists:
+            yield itertools.chain.from_iterable(lists)
 
 
 def run_checks(
@@ -68,38 +77,43 @@ def run_checks(
     """On a few short calls among `cases`. `ordered` says that a call may need those before it."""
     simulator = choose_simulator(device.simulator)
     device = replace(device, simulator=simulator, memory=IDEAL_MEMORY, poll=False, waves=None)
-    names = _control_checks(device.design)
     with device.session() as call:
         plain = _plain_calls(call, device, cases[:1] if ordered else cases)
         if not plain:
-            reason = "no plain call ended well"
-            yield from (Check(name, None, reason) for name in ("awkward memory", *names))
+            names = ("awkward memory", *_control_checks(device.design))
+            yield from (Check(name, None, "no plain call ended well") for name in names)
             return
         given = [each.case.name for each in plain if each.is_given] or [cases[0].name]
-        is_whole = plain[0].is_whole
-        keeps_state = is_whole and not call(plain[0].case, most_cycles=None).is_right
-        if keeps_state and not ordered:
-            text = f"{plain[0].case.name} gives another result when it is run again"
-            yield Check("repeated call", False, text, repeat={"--case": given[:1]})
-        yield _awkward_memory(call, plain, given, compares=not keeps_state)
-        target = _SHORT_CALL[simulator] // 8
-        case, cycles, is_given, _ = min(plain, key=lambda each: abs(each.cycles - target))
-        for name in names:
-            if not is_whole and name != "read-back":
-                yield Check(name, None, f"the shortest call takes over {cycles:,} cycles")
-            elif keeps_state and name == "reset":
-                yield Check(name, None, "the core keeps state between calls, which a reset spoils")
-            else:
-                began = time.perf_counter()
-                faults = call(case, name, cycles=cycles, compares=not keeps_state).faults
-                repeat = {"--case": [case.name] if is_given else given}
-                text = "\n".join(faults) or _CONTROL_CHECKS[name]
-                yield Check(name, not faults, text, time.perf_counter() - began, repeat=repeat)
-    if simulator != "icarus":
-        yield _unknowns(device, min(plain, key=lambda each: each.cycles), given)
+        with _beside(device, _unknowns(device, plain, given)) as in_icarus:
+            yield from _repeated_calls(call, device, plain, given, ordered)
+            yield from in_icarus
 
 
-def _control_checks(design: Design) -> list[str]:
+def _repeated_calls(
+    call: RtlSession, device: RtlDevice, plain: list[_Plain], given: list[str], ordered: bool
+) -> Iterator[Check]:
+    is_whole = plain[0].is_whole
+    keeps_state = is_whole and not call(plain[0].case, most_cycles=None).is_right
+    if keeps_state and not ordered:
+        text = f"{plain[0].case.name} gives another result when it is run again"
+        yield Check("repeated call", False, text, repeat={"--case": given[:1]})
+    yield _awkward_memory(call, plain, given, compares=not keeps_state)
+    target = _SHORT_CALL[choose_simulator(device.simulator)] // 8
+    case, cycles, is_given, _ = min(plain, key=lambda each: abs(each.cycles - target))
+    for name in _control_checks(device.design):
+        if not is_whole and name != "read-back":
+            yield Check(name, None, f"the shortest call takes over {cycles:,} cycles")
+        elif keeps_state and name == "reset":
+            yield Check(name, None, "the core keeps state between calls, which a reset spoils")
+        else:
+            began = time.perf_counter()
+            faults = call(case, name, cycles=cycles, compares=not keeps_state).faults
+            repeat = {"--case": [case.name] if is_given else given}
+            text = "\n".join(faults) or _CONTROL_CHECKS[name]
+            yield Check(name, not faults, text, time.perf_counter() - began, repeat=repeat)
+
+
+def _control_checks(design: RtlDesign) -> list[str]:
     has_block = design.registers.control is not None
     has_interrupt = has_block and design.interface.has_interrupt
     applies = {
@@ -111,7 +125,7 @@ def _control_checks(design: Design) -> list[str]:
     return [name for name in _CONTROL_CHECKS if applies.get(name, True)]
 
 
-def _plain_calls(call: Session, device: RtlDevice, cases: Sequence[Case]) -> list[_Plain]:
+def _plain_calls(call: RtlSession, device: RtlDevice, cases: Sequence[Case]) -> list[_Plain]:
     """Some calls that end well under the ideal memory."""
     simulator = choose_simulator(device.simulator)
     short, most = _SHORT_CALL[simulator], _MOST_CALLS[simulator]
@@ -146,7 +160,9 @@ def _small_cases(like: Case, cycles: int) -> Iterator[Case]:
             yield generate_case(name, layer, arithmetic=like.arithmetic)
 
 
-def _awkward_memory(call: Session, plain: list[_Plain], given: list[str], compares: bool) -> Check:
+def _awkward_memory(
+    call: RtlSession, plain: list[_Plain], given: list[str], compares: bool
+) -> Check:
     began, cycles = time.perf_counter(), 0
     for case, length, is_given, is_whole in plain:
         for memory in map(AwkwardMemory, range(len(AWKWARD_STYLES))):
@@ -172,7 +188,12 @@ def _trouble(result: RtlResult) -> list[str]:
     return [*(result.faults or [wrong]), *result.notes]
 
 
-def _unknowns(device: RtlDevice, plain: _Plain, given: list[str]) -> Check:
+def _unknowns(device: RtlDevice, plain: list[_Plain], given: list[str]) -> Iterator[Check]:
+    if device.simulator != "icarus":
+        yield _in_icarus(device, min(plain, key=lambda each: each.cycles), given)
+
+
+def _in_icarus(device: RtlDevice, plain: _Plain, given: list[str]) -> Check:
     """Verilator has no X, so Icarus runs the beginning of one call."""
     began = time.perf_counter()
     size = sum(path.stat().st_size for path in device.design.files)

@@ -13,8 +13,8 @@ from convsim.support.errors import InputError, check_range
 from convsim.support.process import job_count
 from convsim.support.resources import check_memory
 from convsim.vectors.case import Case
-from convsim_rtl.compilers import COMPILERS, Build
-from convsim_rtl.design import Design
+from convsim_rtl.compilers import COMPILERS, BenchBuild
+from convsim_rtl.design import RtlDesign
 from convsim_rtl.image import memory_words, paged_buffers
 from convsim_rtl.memories import IDEAL_MEMORY, MemoryTiming
 from convsim_rtl.result import RtlResult
@@ -42,7 +42,7 @@ _Start = Callable[[Path | None], Worker]  # takes the file for the waves
 class RtlDevice:
     """Runs cases through a design. `memory` may also be a function of the case."""
 
-    design: Design
+    design: RtlDesign
     simulator: Simulator | None = None
     memory: MemoryTiming | Callable[[Case], MemoryTiming] = IDEAL_MEMORY
     jobs: int | None = None  # at most; by default, one process for each core
@@ -66,23 +66,23 @@ class RtlDevice:
         worthwhile = 1 + cycles // _PACE[choose_simulator(self.simulator)].cycles_per_start
         return share_out(cases, 1 if self.waves else min(jobs, worthwhile))
 
-    def run_shares(self, build: Build, shares: list[list[Case]]) -> Iterator[RtlResult]:
+    def run_shares(self, build: BenchBuild, shares: list[list[Case]]) -> Iterator[RtlResult]:
         start = self._compile(build, len(shares))
         results = _interleave([self._run_share(share, start) for share in shares])
         return until_runaways(results, [case for share in shares for case in share])
 
     @contextlib.contextmanager
-    def session(self) -> Iterator["Session"]:
+    def session(self) -> Iterator["RtlSession"]:
         """One lasting process, for calls that are known only one at a time."""
-        with Session(self) as session:
+        with RtlSession(self) as session:
             yield session
 
-    def build(self, cases: Sequence[Case]) -> Build:
+    def build(self, cases: Sequence[Case]) -> BenchBuild:
         self.design.check_fit(cases)
         words = max((memory_words(self.design, c.name, c.layer) for c in cases), default=0)
-        return Build(design=self.design, words=words, waves=bool(self.waves))
+        return BenchBuild(design=self.design, words=words, waves=bool(self.waves))
 
-    def _compile(self, build: Build, processes: int) -> _Start:
+    def _compile(self, build: BenchBuild, processes: int) -> _Start:
         simulator = choose_simulator(self.simulator)
         memory_bytes = build.capacity * self.design.interface.word_bytes
         check_memory("the simulation", memory_bytes * _PACE[simulator].memory_overhead * processes)
@@ -149,7 +149,7 @@ class RtlDevice:
         return replace(result, notes=(*result.notes, note), needs_first=_names(before))
 
 
-class Session(contextlib.ExitStack):
+class RtlSession(contextlib.ExitStack):
     """Call it with a case. The process starts again after a crash, or for a larger memory."""
 
     def __init__(self, device: RtlDevice) -> None:

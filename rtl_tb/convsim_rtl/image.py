@@ -12,16 +12,16 @@ from convsim.core.addresses import regions
 from convsim.core.arguments import Array, Buffer
 from convsim.core.operation import Operation
 from convsim.support.errors import InputError
-from convsim_rtl.design import Design
+from convsim_rtl.design import RtlDesign
 from convsim_rtl.design.ports import Bus
 
 MOST_WORDS = 1 << 25
-Bytes = NDArray[np.uint8]
+Words = NDArray[np.uint8]
 _PAGE = 4096
 _PADDING = 0xA5  # fills the rest of a buffer's last word
 
 
-def as_bytes(array: Array) -> Bytes:
+def as_bytes(array: Array) -> NDArray[np.uint8]:
     return np.ascontiguousarray(array).reshape(-1).view(np.uint8)
 
 
@@ -57,7 +57,7 @@ def paged_buffers(layer: Operation) -> list[int]:
     return [_PAGE * page for page in itertools.accumulate(pages, initial=1)][:-1]
 
 
-class Span(NamedTuple):
+class Extent(NamedTuple):
     """The words of the storage that hold one buffer in memory, or one stream."""
 
     buffer: Buffer
@@ -71,11 +71,11 @@ class Span(NamedTuple):
 class Image:
     """The words hold the inputs, the outputs, and then what the outputs must become."""
 
-    def __init__(self, design: Design, layer: Operation, addresses: Sequence[int] = ()) -> None:
+    def __init__(self, design: RtlDesign, layer: Operation, addresses: Sequence[int] = ()) -> None:
         self.layer, self.binding = layer, design.bind(layer.arguments)
         self.word = design.interface.word_bytes
-        self.regions: list[Span] = []
-        self.streams: list[Span] = []
+        self.regions: list[Extent] = []
+        self.streams: list[Extent] = []
         starts = dict(zip((region.buffer for region in regions(layer)), addresses, strict=False))
         stream_of = {fields["DATA"]: bus for bus, fields in self.binding.streams.items()}
         sizes = dict(zip(layer.buffers, layer.buffer_bytes, strict=True))
@@ -84,12 +84,12 @@ class Image:
             size, words = sizes[buffer], 0
             if stream := stream_of.get(buffer.field):
                 words = -(-size // self._beat_bytes(buffer, stream))
-                self.streams.append(Span(buffer, first, words, size, bus=stream))
+                self.streams.append(Extent(buffer, first, words, size, bus=stream))
             elif home := self.binding.pointers.get(buffer.field):
                 master = home if isinstance(home, Bus) else None
                 address = 0 if master else starts.get(buffer, 0)
                 words = -(-(address % self.word + size) // self.word)
-                self.regions.append(Span(buffer, first, words, size, address, master))
+                self.regions.append(Extent(buffer, first, words, size, address, master))
             first += words
             if not buffer.is_output:
                 self.input_words = first
@@ -117,7 +117,7 @@ class Image:
             )
         )
 
-    def pack(self, buffers: Mapping[str, Array], is_output: bool) -> Bytes:
+    def pack(self, buffers: Mapping[str, Array], is_output: bool) -> Words:
         """The words of the inputs, or of the outputs."""
         base = self.input_words * is_output
         count = self.output_words if is_output else self.input_words
@@ -130,10 +130,10 @@ class Image:
                 self._pack_stream(span, buffers, words[span.first - base :][: span.words])
         return words
 
-    def _bytes_of(self, span: Span, words: Bytes, base: int) -> Bytes:
+    def _bytes_of(self, span: Extent, words: Words, base: int) -> Words:
         return words[span.first - base :].reshape(-1)[span.address % self.word :][: span.size]
 
-    def _pack_stream(self, span: Span, buffers: Mapping[str, Array], beats: Bytes) -> None:
+    def _pack_stream(self, span: Extent, buffers: Mapping[str, Array], beats: Words) -> None:
         """By default TKEEP and TSTRB mark every byte of the buffer, and TLAST its last beat."""
         assert span.bus
         fields, beat_bytes = self.binding.streams[span.bus], self._beat_bytes(span.buffer, span.bus)
@@ -160,7 +160,7 @@ class Image:
             width = min(place.stop - place.start, values.shape[1])
             beats[:, place.start : place.start + width] = values[:, :width]
 
-    def unpack(self, words: Bytes, buffers: Mapping[str, Array]) -> None:
+    def unpack(self, words: Words, buffers: Mapping[str, Array]) -> None:
         """Copies the words of the outputs into `buffers`."""
         for span in self.regions:
             if span.buffer.is_output:
@@ -181,7 +181,7 @@ class Image:
                     whole[:, : values.shape[1]] = values[:, :width]
                     as_bytes(buffer)[:] = whole.reshape(-1)[: buffer.nbytes]
 
-    def overruns(self, words: Bytes) -> list[str]:
+    def overruns(self, words: Words) -> list[str]:
         """Writes past a buffer's ends that stay inside its first or last bus word."""
         faults = []
         for span in self.regions:
@@ -196,7 +196,7 @@ class Image:
                     )
         return faults
 
-    def framing_faults(self, words: Bytes, expected: Bytes) -> list[str]:
+    def framing_faults(self, words: Words, expected: Words) -> list[str]:
         """TLAST and TKEEP of output streams, where the case has no values for them."""
         faults = []
         for span in self.streams:
@@ -219,7 +219,7 @@ class Image:
         return faults
 
 
-def memory_words(design: Design, name: str, layer: Operation) -> int:
+def memory_words(design: RtlDesign, name: str, layer: Operation) -> int:
     words = Image(design, layer).words
     if words > MOST_WORDS:
         raise InputError(

@@ -13,11 +13,12 @@ from xml.etree import ElementTree
 
 from convsim.core.catalogue import built_in_name
 from convsim.support import process
+from convsim.support.cache import cached_build
 from convsim.support.errors import InputError, ToolError
 from convsim.support.files import atomic_write
-from convsim_rtl.compilers import COMPILERS, Build
+from convsim_rtl.compilers import COMPILERS, BenchBuild
 from convsim_rtl.compilers.staging import TOP
-from convsim_rtl.design import Design
+from convsim_rtl.design import RtlDesign
 from convsim_rtl.simulators import Simulator, choose_simulator
 
 BUILD_FILE = "convsim_build.pickle"
@@ -26,7 +27,7 @@ _WAVES_FILE = "convsim_waves.fst"  # as the harness names it
 
 
 @contextlib.contextmanager
-def run_folder(build: Build, waves: Path | None) -> Iterator[Path]:
+def run_folder(build: BenchBuild, waves: Path | None) -> Iterator[Path]:
     """A scratch folder for one simulator process, with the files that the design reads."""
     with tempfile.TemporaryDirectory(prefix="convsim-run-") as scratch:
         folder = Path(scratch)
@@ -48,7 +49,6 @@ def run_folder(build: Build, waves: Path | None) -> Iterator[Path]:
 
 def cocotb_environment(module: str, *test_files: Path) -> dict[str, str]:
     """What cocotb's runner would set. The runner itself cannot stop a simulator or its children."""
-    import cocotb_tools.config
     import find_libpython
 
     libpython = os.environ.get("LIBPYTHON_LOC") or find_libpython.find_libpython()
@@ -60,7 +60,7 @@ def cocotb_environment(module: str, *test_files: Path) -> dict[str, str]:
     search = [*(path.parent for path in test_files), *map(Path, sys.path)]
     inherited = {name: value for name, value in os.environ.items() if "COCOTB_" not in name}
     return inherited | {
-        "GPI_USERS": f"{libpython};{cocotb_tools.config.pygpi_entry_point()}",
+        "GPI_USERS": f"{libpython};{_python_entry_point()}",
         "PYGPI_PYTHON_BIN": sys.executable,
         "PYTHONPATH": os.pathsep.join(str(path.absolute()) for path in search),
         "PYTHONUTF8": "1",
@@ -72,8 +72,19 @@ def cocotb_environment(module: str, *test_files: Path) -> dict[str, str]:
     }
 
 
+def _python_entry_point() -> str:
+    """Kept in the cache, since cocotb imports all of itself and pytest to name it."""
+    from cocotb_tools import config
+
+    def ask(folder: Path) -> None:
+        (folder / "entry").write_bytes(os.fsencode(config.pygpi_entry_point()))
+
+    installed = [config.__file__, repr(Path(config.__file__).stat().st_mtime), sys.version]
+    return os.fsdecode((cached_build("cocotb", installed, ask) / "entry").read_bytes())
+
+
 def run_tests(
-    design: Design,
+    design: RtlDesign,
     test_file: Path | str,
     *,
     simulator: Simulator | None = None,
@@ -89,7 +100,7 @@ def run_tests(
     test_file = Path(test_file)
     if not test_file.is_file():
         raise InputError(f"{test_file} is not a file")
-    build = Build(design=design, words=words, waves=bool(waves), all_signals=all_signals)
+    build = BenchBuild(design=design, words=words, waves=bool(waves), all_signals=all_signals)
     command = COMPILERS[choose_simulator(simulator)](build)
     environment = cocotb_environment(test_file.stem, test_file)
     with run_folder(build, waves) as folder:

@@ -6,12 +6,12 @@ from convsim.cores.conv.layer import Layer
 from convsim.cores.pool.stream import Pool
 from convsim.support.errors import InputError
 from convsim.vectors.case import Case
-from convsim_rtl.design import REFERENCE_FOLDER, Design, find_design
+from convsim_rtl.design import REFERENCE_FOLDER, RtlDesign, find_design
 
 
 def reference_design(
     lanes: int = DEFAULT_LANES, arithmetic: Arithmetic = STOCK, **parameters: int
-) -> Design:
+) -> RtlDesign:
     """convsim's own convolution core. Keywords set its timing parameters."""
     if arithmetic != STOCK:
         parameters |= {
@@ -22,7 +22,7 @@ def reference_design(
     return find_design(REFERENCE_FOLDER, Layer, K=check_lanes(lanes), **parameters)
 
 
-def reference_designs(cases: list[Case]) -> list[tuple[Design, list[Case]]]:
+def reference_designs(cases: list[Case]) -> list[tuple[RtlDesign, list[Case]]]:
     """The cases, grouped by the build of a reference core that they need."""
     groups: dict[tuple[type, int, Arithmetic], list[Case]] = {}
     for case in cases:
@@ -37,5 +37,5 @@ def reference_designs(cases: list[Case]) -> list[tuple[Design, list[Case]]]:
     ]
 
 
-def reference_pool(lanes: int = DEFAULT_LANES) -> Design:
+def reference_pool(lanes: int = DEFAULT_LANES) -> RtlDesign:
     return find_design(REFERENCE_FOLDER.with_name("reference_pool"), Pool, K=check_lanes(lanes))

@@ -21,8 +21,8 @@ from convsim.support.lazy import np
 from convsim.support.process import job_count
 from convsim.vectors.case import Case
 from convsim.vectors.generate import complete
-from convsim_rtl.design import Design
-from convsim_rtl.device import RtlDevice, Session
+from convsim_rtl.design import RtlDesign
+from convsim_rtl.device import RtlDevice, RtlSession
 from convsim_rtl.memories import FixedMemory
 from convsim_rtl.result import RtlResult
 from convsim_rtl.simulators import Simulator, choose_simulator
@@ -53,7 +53,7 @@ class Stopwatch(contextlib.ExitStack):
 
     def __init__(
         self,
-        design: Design,
+        design: RtlDesign,
         simulator: Simulator | None = None,
         jobs: int | None = None,
         track: Callable[[Iterable[Any], int], Iterable[Any]] = lambda runs, count: runs,
@@ -73,7 +73,7 @@ class Stopwatch(contextlib.ExitStack):
         device = self._device = RtlDevice(design, simulator, timing_only=True)
         self._threads = self.enter_context(ThreadPoolExecutor(jobs))
         # The last one used is taken first, so that no more processes start than are needed.
-        self._idle: queue.LifoQueue[Session] = queue.LifoQueue()
+        self._idle: queue.LifoQueue[RtlSession] = queue.LifoQueue()
         for _ in range(jobs):
             self._idle.put(self.enter_context(device.session()))
         self.callback(self._threads.shutdown, wait=False, cancel_futures=True)

@@ -17,7 +17,7 @@ from convsim.core.raw import RawCall
 from convsim.support import process
 from convsim.support.errors import ToolError
 from convsim.vectors.case import Case
-from convsim_rtl.compilers import Build
+from convsim_rtl.compilers import BenchBuild
 from convsim_rtl.compilers.staging import with_own_names
 from convsim_rtl.launch import cocotb_environment, run_folder
 from convsim_rtl.result import RtlResult
@@ -42,7 +42,9 @@ def wait_for(work: Waiting[Outcome]) -> Outcome:
 
 
 class Worker(contextlib.ExitStack):
-    def __init__(self, command: Sequence[str | Path], build: Build, waves: Path | None) -> None:
+    def __init__(
+        self, command: Sequence[str | Path], build: BenchBuild, waves: Path | None
+    ) -> None:
         super().__init__()
         self.alive = True
         self._has_spoken = False

@@ -10,7 +10,7 @@ from convsim.support.errors import InputError
 from convsim.timing import Memory, estimate
 from convsim.vectors import generate_case, judge
 from convsim_rtl import FixedMemory, RandomMemory, RtlDevice, find_design, reference_design
-from convsim_rtl.compilers import Build
+from convsim_rtl.compilers import BenchBuild
 from convsim_rtl.image import memory_words
 from convsim_rtl.simulators import SIMULATORS
 from convsim_rtl.workload import rough_cycles, share_out
@@ -245,7 +245,7 @@ def test_a_case_larger_than_the_smallest_memory():
     large = case(chin=8, hin=1100, win=1000, sx=250, sy=250)
     assert (
         memory_words(reference_design(), large.name, large.layer)
-        > Build(design=reference_design()).capacity
+        > BenchBuild(design=reference_design()).capacity
     )
     assert reports(RtlDevice(reference_design(), "verilator"), [large]) == [""]
 

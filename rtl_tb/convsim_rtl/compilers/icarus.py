@@ -7,7 +7,7 @@ from convsim_rtl.compilers import staging
 from convsim_rtl.simulators import find_tool, tool_version
 
 
-def compile_bench(build: staging.Build) -> list[str | Path]:
+def compile_bench(build: staging.BenchBuild) -> list[str | Path]:
     import cocotb_tools.config
 
     iverilog = find_tool("iverilog")

@@ -9,7 +9,7 @@ from pathlib import Path
 from convsim.support import process
 from convsim.support.errors import InputError
 from convsim_rtl.compilers.wiring import wiring
-from convsim_rtl.design import Design
+from convsim_rtl.design import RtlDesign
 from convsim_rtl.design.sources import source_bytes
 
 HARNESS = Path(__file__).parent.parent / "harness"
@@ -22,8 +22,8 @@ _SHOWN_LINES = 12
 
 
 @dataclass(frozen=True, kw_only=True)
-class Build:
-    design: Design
+class BenchBuild:
+    design: RtlDesign
     words: int = 0  # that the memory must hold
     waves: bool = False
     all_signals: bool = False  # whether Python can see more than the harness's controls
@@ -37,16 +37,16 @@ class Build:
         return capacity
 
 
-def _name(design: Design, path: Path) -> str:
+def _name(design: RtlDesign, path: Path) -> str:
     return f"{_DESIGN_FOLDER}/{path.relative_to(design.folder).as_posix()}"
 
 
-def with_own_names(log: str, design: Design) -> str:
+def with_own_names(log: str, design: RtlDesign) -> str:
     """A tool's output, with the user's files in place of the staged copies."""
     return log.replace(_DESIGN_FOLDER, str(design.folder))
 
 
-def staged_files(build: Build) -> dict[str, bytes]:
+def staged_files(build: BenchBuild) -> dict[str, bytes]:
     design = build.design
     files = {f"harness/{path.name}": path.read_bytes() for path in sorted(HARNESS.iterdir())}
     files["harness/sizes.svh"] = _sizes(build).encode()
@@ -58,7 +58,7 @@ def staged_files(build: Build) -> dict[str, bytes]:
     return files
 
 
-def source_arguments(design: Design) -> list[str]:
+def source_arguments(design: RtlDesign) -> list[str]:
     """The harness goes first, so that the design inherits its timescale but not the reverse."""
     folders = {"harness", *(_name(design, path.parent) for path in design.data_files)}
     sources = [_name(design, path) for path in design.files]
@@ -81,7 +81,7 @@ def stage(files: Mapping[str, bytes]) -> Iterator[Path]:
         yield Path(scratch)
 
 
-def translate(command: Sequence[str | Path], scratch: Path, design: Design) -> None:
+def translate(command: Sequence[str | Path], scratch: Path, design: RtlDesign) -> None:
     """Run a Verilog compiler. Its errors are faults of the design."""
     outcome = process.run(command, cwd=scratch)
     if outcome.returncode:
@@ -91,7 +91,7 @@ def translate(command: Sequence[str | Path], scratch: Path, design: Design) -> N
         raise InputError(f"{Path(command[0]).name} cannot compile {design.folder}:\n{shown}")
 
 
-def _sizes(build: Build) -> str:
+def _sizes(build: BenchBuild) -> str:
     design = build.design
     interface = design.interface
     macros = {

@@ -6,11 +6,12 @@ compile the run-time library again for every design.
 
 import ctypes.util
 import itertools
+import operator
 import os
 import re
 import shutil
 from collections.abc import Mapping
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 from convsim.support import process
@@ -30,22 +31,20 @@ VERILATOR_FLAGS = (
 # start them at 0. In other Verilog they start at random.
 _MADE_BY_HLS = re.compile(rb"HLS_INPUT_TYPE=|(?:Vitis|Vivado\(TM\)) HLS - High-Level Synthesis")
 _OTHER_EDGE = re.compile(rb"\bnegedge\b|[@(,]\s*edge\b")
-_CXX_FLAGS = (
-    "-std=gnu++20",
-    "-w",
-    "-pthread",
-    "-DVM_VPI=1",
-    f"-DHALF_PERIOD_PS={staging.HALF_PERIOD_PS}",
-)
-_SELDOM_USED = ["verilated_dpi", "verilated_threads", "verilated_vpi"]
+_CXX_FLAGS = ("-w", "-pipe", "-pthread", "-DVM_VPI=1", f"-DHALF_PERIOD_PS={staging.HALF_PERIOD_PS}")
+# Not optimised, which halves the time to compile them: a cycle seldom calls into them.
+_RUNTIME = ["verilated", "verilated_threads", "verilated_vpi"]
+# Verilator fills the harness's memory word by word at each start, but a case loads what it uses.
+_FILLS_MEMORY = re.compile(rb"VL_\w+\([^;]*__storage__DOT__cells__DOT__words\[__Vi0\][^;]*")
+# The scheduling regions that main.cpp can step through by itself, and those that run only once.
+_REGIONS = {"sample", "ico", "act", "inact", "nba", "obs", "react", "postponed"}
+_REGIONS |= {"static", "initial", "stl", "final"}
 HOT_FLAGS = ("-O2", "-fno-stack-protector", "-fcf-protection=none")
 
 
-class Toolchain:
+class VerilatorTools:
     def __init__(self) -> None:
         self.verilator = find_tool("verilator")
-        root = process.run([self.verilator, "--getenv", "VERILATOR_ROOT"]).stdout.strip()
-        self.include = Path(root, "include")
         self.prefix = self.verilator.resolve().parent.parent
         # conda-forge's Verilator brings a compiler of its own.
         names = (os.environ.get("CXX"), "c++", "g++", *self.prefix.glob("bin/*-conda-*-c++"))
@@ -54,21 +53,34 @@ class Toolchain:
             raise ToolError("Verilator needs a C++ compiler; install g++, or name one in CXX")
         self.compiler = compiler
 
+    @cached_property
+    def include(self) -> Path:
+        root = process.run([self.verilator, "--getenv", "VERILATOR_ROOT"]).stdout.strip()
+        return Path(root, "include")
+
+    @cached_property
+    def flags(self) -> list[str]:
+        """With the oldest C++ that Verilator takes, since the newer headers are slow to read."""
+        demand = re.search(
+            rb"requires a C\+\+(\d\d)", (self.include / "verilatedos.h").read_bytes()
+        )
+        standard = f"-std=gnu++{int(demand[1]) if demand else 20}"
+        return [standard, *_CXX_FLAGS, f"-I{self.include}", f"-I{self.include / 'vltstd'}"]
+
     def identity(self) -> list[str]:
         compiler_version = process.run([self.compiler, "--version"]).stdout
         return [str(self.verilator), str(tool_version(self.verilator)), compiler_version]
 
     def cxx(self, arguments: list[str | Path], folder: Path) -> None:
-        includes = [f"-I{self.include}", f"-I{self.include / 'vltstd'}"]
-        outcome = process.run([self.compiler, *_CXX_FLAGS, *includes, *arguments], cwd=folder)
+        outcome = process.run([self.compiler, *self.flags, *arguments], cwd=folder)
         if outcome.returncode:
             raise ToolError(f"{self.compiler} failed on Verilator's C++:\n{outcome.stdout[-2000:]}")
 
 
-def compile_bench(build: staging.Build) -> list[str | Path]:
+def compile_bench(build: staging.BenchBuild) -> list[str | Path]:
     import cocotb_tools.config
 
-    tools = Toolchain()
+    tools = VerilatorTools()
     files = staging.staged_files(build)
     arguments = [
         *VERILATOR_FLAGS,
@@ -82,19 +94,19 @@ def compile_bench(build: staging.Build) -> list[str | Path]:
     identity = [*tools.identity(), *_CXX_FLAGS, *HOT_FLAGS]
 
     def make(folder: Path) -> None:
-        with staging.stage(files) as scratch:
+        shared = [
+            *[partial(_wave_writer, tools, identity)] * build.waves,
+            partial(_library, tools, identity, _RUNTIME, ["-O0"]),
+        ]
+        with (
+            process.in_background(operator.call, shared, len(shared)) as shared_objects,
+            staging.stage(files) as scratch,
+        ):
             staging.translate([tools.verilator, *arguments], scratch, build.design)
             unit = partial(_model_unit, tools, scratch, _model_macros(scratch, files, build.waves))
+            hot, cold = process.in_parallel(unit, (True, False), 2)
             # The linker keeps the first copy of an inline function, so the unoptimised go last.
-            parts = [
-                partial(unit, is_hot=True),
-                partial(_library, tools, identity, ["verilated"], [*HOT_FLAGS, "-O1"]),
-                *[partial(_wave_writer, tools, identity)] * build.waves,
-                partial(_library, tools, identity, _SELDOM_USED, ["-O0"]),
-                partial(unit, is_hot=False),
-            ]
-            built = process.in_parallel(lambda part: part(), parts, len(parts))
-            objects = itertools.chain.from_iterable(built)
+            objects = [hot, *itertools.chain.from_iterable(shared_objects), cold]
             tools.cxx([*objects, *link, "-ldl", "-o", folder / "bench"], scratch)
 
     inputs = [*identity, str(libraries), *arguments, *staging.key_parts(files)]
@@ -109,24 +121,27 @@ def _model_macros(scratch: Path, files: Mapping[str, bytes], waves: bool) -> lis
     watched = set(re.findall(r"\b__Vtrigprevexpr\w+", headers))
     is_plain = len(watched) == 1 and not any(map(_OTHER_EDGE.search, files.values()))
     skips = [f"-DLAST_CLK={name}" for name in watched if is_plain and not waves]
-    return [f"-DVM_TRACE={int(waves)}", *skips]
+    model = (scratch / "model/Vbench.cpp").read_text()
+    regions = set(re.findall(r"Vbench___024root___eval_([a-z]+)\(", model))
+    return [f"-DVM_TRACE={int(waves)}", f"-DHAS_REGIONS={int(regions == _REGIONS)}", *skips]
 
 
-def _model_unit(
-    tools: Toolchain, scratch: Path, macros: list[str], is_hot: bool
-) -> list[str | Path]:
+def _model_unit(tools: VerilatorTools, scratch: Path, macros: list[str], is_hot: bool) -> str:
     """There are two, so that the headers are read only twice: start-up code, and all the rest."""
-    sources = [path.relative_to(scratch) for path in sorted(scratch.glob("model/*.cpp"))]
+    sources = sorted(scratch.glob("model/*.cpp"))
     paths = [path for path in sources if path.stem.endswith("__Slow") != is_hot]
-    paths += [Path("harness/main.cpp")] * is_hot
-    name, flags = ("hot", HOT_FLAGS) if is_hot else ("cold", ("-O0",))
-    (scratch / f"{name}.cpp").write_text("".join(f'#include "{path}"\n' for path in paths))
+    text = b"\n".join(map(Path.read_bytes, paths))
+    if is_hot:
+        name, flags, text = "hot", HOT_FLAGS, text + b'\n#include "harness/main.cpp"\n'
+    else:
+        name, flags, text = "cold", ("-O0",), _FILLS_MEMORY.sub(b"break", text)
+    (scratch / f"{name}.cpp").write_bytes(text)
     tools.cxx(["-c", *flags, "-Imodel", *macros, f"{name}.cpp"], scratch)
-    return [f"{name}.o"]
+    return f"{name}.o"
 
 
 def _library(
-    tools: Toolchain, identity: list[str], names: list[str], flags: list[str]
+    tools: VerilatorTools, identity: list[str], names: list[str], flags: list[str]
 ) -> list[str | Path]:
     """Some of Verilator's own files, as one unit. Every design shares it."""
 
@@ -137,7 +152,7 @@ def _library(
     return [cached_build("verilator-library", [*identity, *names, *flags], make) / "library.o"]
 
 
-def _wave_writer(tools: Toolchain, identity: list[str]) -> list[str | Path]:
+def _wave_writer(tools: VerilatorTools, identity: list[str]) -> list[str | Path]:
     headers = [f"-idirafter{folder}" for folder in (tools.prefix / "include", staging.HARNESS)]
     link: list[str | Path] = []
     try:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 
-from convsim_rtl.design import Design
+from convsim_rtl.design import RtlDesign
 from convsim_rtl.design.ports import Bus, Port
 
 _ADDRESS_WIDTHS = {"VALID": 1, "READY": 1, "ADDR": 64, "ID": 32, "USER": 32, "LEN": 8, "SIZE": 3}
@@ -14,16 +14,16 @@ _FROM_HARNESS = ("RID", "BID", "RLAST")
 _CLOCKED = {"clk": "clk", "checking": "checking"}
 
 
-def value_instance(design: Design, port: Port) -> str:
+def value_instance(design: RtlDesign, port: Port) -> str:
     return f"value{design.interface.values.index(port)}"
 
 
-def wiring(design: Design) -> str:
+def wiring(design: RtlDesign) -> str:
     return "\n".join(_Wiring(design).lines) + "\n"
 
 
 class _Wiring:
-    def __init__(self, design: Design) -> None:
+    def __init__(self, design: RtlDesign) -> None:
         interface = design.interface
         self.has_old_throttle = design.has_old_throttle
         self.lines: list[str] = []

@@ -14,7 +14,7 @@ from convsim.support.errors import InputError, require_extra, whole_number
 from convsim.vectors.case import Case
 from convsim_rtl.design.binding import Binding, argument_names, bind, value_differences
 from convsim_rtl.design.ports import Bus, Interface, read_interface
-from convsim_rtl.design.register_map import RegisterMap, read_register_map
+from convsim_rtl.design.register_map import SlaveRegisters, read_register_map
 from convsim_rtl.design.sources import Sources, find_sources, read_source
 
 REFERENCE_FOLDER = Path(__file__).parent.parent / "reference"
@@ -24,12 +24,12 @@ _ADDRESSES = ("ARADDR", "AWADDR")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Design:
+class RtlDesign:
     """One copy of a core's Verilog."""
 
     sources: Sources
     interface: Interface
-    registers: RegisterMap
+    registers: SlaveRegisters
     description: type[Operation] | None = None  # the given one, or the built-in with its arguments
     parameters: Mapping[str, int] = field(default_factory=dict)
 
@@ -83,7 +83,7 @@ class Design:
 
     def bind(self, arguments: Iterable[Argument], other: str = "the description") -> Binding:
         """Where each argument lives. Refuses arguments that are not the RTL's."""
-        binding = bind(arguments, self.interface, self.registers)
+        binding = bind(tuple(arguments), self.interface, self.registers)
         self._refuse(f"has other arguments than {other}", binding.differences)
         return binding
 
@@ -136,7 +136,7 @@ class Design:
             raise InputError(f"{self.top} in {self.folder} {verdict}:{listed}")
 
 
-def find_design(path: Path | str, ip: Ip | None = None, **parameters: int) -> Design:
+def find_design(path: Path | str, ip: Ip | None = None, **parameters: int) -> RtlDesign:
     """The core in an HLS project, a solution or a plain folder. Keywords set Verilog parameters.
 
     Its description is `ip`, or else the built-in one that has its arguments, if any.
@@ -146,7 +146,7 @@ def find_design(path: Path | str, ip: Ip | None = None, **parameters: int) -> De
     sources = find_sources(Path(path))
     interface, problems = read_interface(sources, parameters)
     registers, register_problems = read_register_map(sources, interface)
-    design = Design(
+    design = RtlDesign(
         sources=sources, interface=interface, registers=registers, parameters=parameters
     )
     design._refuse("cannot be run", problems + register_problems or _never_ends(design))
@@ -160,7 +160,7 @@ def find_design(path: Path | str, ip: Ip | None = None, **parameters: int) -> De
     )
 
 
-def _never_ends(design: Design) -> list[str]:
+def _never_ends(design: RtlDesign) -> list[str]:
     if design.interface.block or design.registers.control is not None:
         return []
     if any(not stream.is_source for stream in design.interface.streams):
@@ -168,9 +168,10 @@ def _never_ends(design: Design) -> list[str]:
     return ["nothing marks the end of a call: it has no ap_done and no output stream"]
 
 
-def _differences(design: Design, description: type[Operation]) -> list[str]:
+def _differences(design: RtlDesign, description: type[Operation]) -> list[str]:
     """The ways in which the RTL is not this built-in core, even if it has its arguments."""
-    differences = bind(description.ARGUMENTS, design.interface, design.registers).differences
+    binding = bind(tuple(description.ARGUMENTS), design.interface, design.registers)
+    differences = [*binding.differences]
     dtype = next(iter(description.dtypes().values()))
     if design.sources.uses_floats != (dtype.kind == "f"):
         kind = "floating" if design.sources.uses_floats else "fixed"

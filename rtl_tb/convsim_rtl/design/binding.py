@@ -1,12 +1,13 @@
 """Finds where each argument of a call lives in the RTL: a register, a port, memory or a stream."""
 
+import functools
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from convsim.core.arguments import Argument, Buffer, Scalar
 from convsim.core.catalogue import plain_name
 from convsim_rtl.design.ports import Bus, Interface, Port
-from convsim_rtl.design.register_map import RegisterMap, Slot
+from convsim_rtl.design.register_map import SlaveRegisters, Slot
 
 Home = Slot | Port
 _POINTER_BITS = (32, 64)
@@ -30,7 +31,7 @@ def cpp_name(name: str) -> str:
     return "return" if name == "ap_return" else name[: len(plain_name(name))]
 
 
-def argument_names(interface: Interface, registers: RegisterMap) -> list[str]:
+def argument_names(interface: Interface, registers: SlaveRegisters) -> list[str]:
     """As the C++ would have them. Plain outputs are left out, since they may be debug pins."""
     homes = _homes(interface, registers)
     return [cpp_name(name) for name, home in homes.items() if not _is_output_port(home)]
@@ -40,7 +41,7 @@ def _is_output_port(home: Home | Bus) -> bool:
     return isinstance(home, Port) and not home.is_input
 
 
-def _homes(interface: Interface, registers: RegisterMap) -> dict[str, Home | Bus]:
+def _homes(interface: Interface, registers: SlaveRegisters) -> dict[str, Home | Bus]:
     plain: Iterable[Port | Bus] = (*interface.values, *interface.streams)
     return {**registers.slots, **{home.name: home for home in plain}}
 
@@ -52,7 +53,10 @@ def _find(name: str, names: Iterable[str]) -> str | None:
     return min(near, key=lambda other: (other != name, cpp_name(other) != wanted), default=None)
 
 
-def bind(arguments: Iterable[Argument], interface: Interface, registers: RegisterMap) -> Binding:
+@functools.lru_cache  # a call asks several times, and matching names takes longer than a short one
+def bind(
+    arguments: tuple[Argument, ...], interface: Interface, registers: SlaveRegisters
+) -> Binding:
     homes, binding = _homes(interface, registers), Binding()
     used, missing = set(), []
     for argument in arguments:

@@ -72,7 +72,7 @@ class Bus:
         return signal in self.ports
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Interface:
     masters: tuple[Bus, ...]
     slaves: tuple[Bus, ...]

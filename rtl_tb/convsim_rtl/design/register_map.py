@@ -28,8 +28,8 @@ class Slot(NamedTuple):
     valid: int | None = None  # the offset of its ap_vld bit
 
 
-@dataclass(frozen=True)
-class RegisterMap:
+@dataclass(frozen=True, eq=False)
+class SlaveRegisters:
     slots: Mapping[str, Slot]  # by the RTL's names
     control: int | None = None  # the slave that has the control block
     is_chained: bool = False  # ap_ctrl_chain: done stays until ap_continue
@@ -66,7 +66,7 @@ def parse_header(header: str, bundle: str = "") -> dict[str, Slot]:
     }
 
 
-def read_register_map(sources: Sources, interface: Interface) -> tuple[RegisterMap, list[str]]:
+def read_register_map(sources: Sources, interface: Interface) -> tuple[SlaveRegisters, list[str]]:
     """The registers of every slave, and what the harness lacks to use them."""
     files = [read_source(path) for path in sources.files]
     slots: dict[str, Slot] = {}
@@ -92,11 +92,13 @@ def read_register_map(sources: Sources, interface: Interface) -> tuple[RegisterM
     if texts and not controls and (interface.has_interrupt or "Address Info" not in texts[0]):
         controls = [0]
     if interface.block or not controls:
-        return RegisterMap(slots, notes=tuple(notes)), problems
+        return SlaveRegisters(slots, notes=tuple(notes)), problems
     text = texts[controls[0]]
     enables = _INTERRUPTS.search(text)
     has_ready = not enables or "ready" in enables[1]
-    return RegisterMap(slots, controls[0], "ap_continue" in text, has_ready, tuple(notes)), problems
+    return SlaveRegisters(
+        slots, controls[0], "ap_continue" in text, has_ready, tuple(notes)
+    ), problems
 
 
 def _bundle(slave: Bus) -> str:

@@ -11,7 +11,7 @@ from convsim.core.arguments import Array, Buffer
 from convsim.vectors import Case
 from convsim.vectors.exporting import ascii_name, labels, staged
 from convsim.vectors.hexfile import format_hex
-from convsim_rtl.design import Design
+from convsim_rtl.design import RtlDesign
 from convsim_rtl.export.calls import call_lines
 from convsim_rtl.export.wiring import core_lines
 from convsim_rtl.references import reference_designs
@@ -21,7 +21,7 @@ _WIDEST_VALUE_BYTES = 8
 _USUAL_K = ("K", 8)
 
 
-def export_verilog(cases: Sequence[Case], folder: Path, design: Design | None = None) -> None:
+def export_verilog(cases: Sequence[Case], folder: Path, design: RtlDesign | None = None) -> None:
     """The testbench has the ports and offsets of `design`, or else of the reference RTL."""
     with staged(cases, folder, "verilog") as stage:
         design = design or _reference(cases[0])
@@ -55,7 +55,7 @@ def export_verilog(cases: Sequence[Case], folder: Path, design: Design | None = 
         shutil.copyfile(_HERE / "README.md", stage / "README.md")
 
 
-def _reference(case: Case) -> Design:
+def _reference(case: Case) -> RtlDesign:
     """With only the parameters that it needs, so that an HLS build, which has none, fits too."""
     ((design, _),) = reference_designs([case])
     needed = {key: value for key, value in design.parameters.items() if (key, value) != _USUAL_K}

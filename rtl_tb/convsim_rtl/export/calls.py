@@ -11,7 +11,7 @@ from convsim.core.registers import (
     InterruptBit,
 )
 from convsim.vectors import Case
-from convsim_rtl.design import Design
+from convsim_rtl.design import RtlDesign
 from convsim_rtl.design.binding import Binding, Home
 from convsim_rtl.design.ports import Bus, Port
 from convsim_rtl.design.register_map import WORD_BITS
@@ -19,7 +19,7 @@ from convsim_rtl.export.wiring import instance
 
 
 def call_lines(
-    design: Design, binding: Binding, case: Case, starts: Mapping[str, int]
+    design: RtlDesign, binding: Binding, case: Case, starts: Mapping[str, int]
 ) -> Iterator[str]:
     """`starts` has each buffer's address, by its field."""
     layer, before = case.layer, case.before
@@ -62,7 +62,7 @@ def call_lines(
         yield f'check("{buffer.field}", {starts[buffer.field]}, {sizes}, {is_float:d});'
 
 
-def _set(design: Design, home: Home, value: int, field: str) -> Iterator[str]:
+def _set(design: RtlDesign, home: Home, value: int, field: str) -> Iterator[str]:
     value %= 1 << home.bits
     if isinstance(home, Port):
         yield f"core_{home.name} <= {home.bits}'d{value};"
@@ -75,7 +75,7 @@ def _set(design: Design, home: Home, value: int, field: str) -> Iterator[str]:
         yield f"{lite}.write('h{home.valid:02x}, 1);"
 
 
-def _run(design: Design, opening: list[str]) -> Iterator[str]:
+def _run(design: RtlDesign, opening: list[str]) -> Iterator[str]:
     """From the start to done. The streams open with the start."""
     if design.registers.control is None:
         yield from (*opening, "started = $time;")

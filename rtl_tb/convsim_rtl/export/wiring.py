@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from convsim.core.operation import Operation
-from convsim_rtl.design import Design
+from convsim_rtl.design import RtlDesign
 from convsim_rtl.design.binding import Binding
 from convsim_rtl.design.ports import Bus, Port
 
@@ -24,7 +24,7 @@ def instance(bus: Bus, channel: str = "") -> str:
     return f"{bus.name}_{channel or 'model'}"
 
 
-def core_lines(design: Design, binding: Binding, layer: Operation) -> Iterator[str]:
+def core_lines(design: RtlDesign, binding: Binding, layer: Operation) -> Iterator[str]:
     interface = design.interface
     bus_ports = [port for bus in interface.buses for port in bus.ports.values()]
     plain = [

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from convsim.cores.conv.family import Member
 from convsim.support.cache import cached_build
-from convsim_rtl.design import REFERENCE_FOLDER, Design, find_design
+from convsim_rtl.design import REFERENCE_FOLDER, RtlDesign, find_design
 
 _OWN = Path(__file__).parent / "verilog"
 _SHARED = (REFERENCE_FOLDER / "Conv_AXILiteS_s_axi.v", REFERENCE_FOLDER / "Conv_delay.v")
@@ -26,7 +26,7 @@ def write_verilog(member: Member, folder: Path) -> None:
         (folder / name).write_bytes(text.encode())
 
 
-def member_design(member: Member) -> Design:
+def member_design(member: Member) -> RtlDesign:
     """The member, ready for RtlDevice."""
     texts = verilog_files(member).values()
     return find_design(cached_build("family", texts, lambda folder: write_verilog(member, folder)))

@@ -1,4 +1,4 @@
-// Carries out one AXI-Lite transfer each time that Python toggles `request`.
+// Carries out one AXI-Lite transfer each time that Python toggles the request, bit 0 of `command`.
 module convsim_lite_master #(
     parameter PORT = 1
 ) (
@@ -18,16 +18,19 @@ module convsim_lite_master #(
     input [31:0] RDATA,
     output start,
     output reg finish = 0,  // a poll has just seen the end of the call
-    output reg response `STATUS = 0  // follows `request` when the transfer is over
+    output reg response `STATUS = 0  // follows the request when the transfer is over
 );
   localparam PATIENCE = 1000;
 
-  reg request `SETTING = 0, writes `SETTING = 0, starts `SETTING = 0, finishes `SETTING = 0;
-  reg [31:0] address `SETTING = 0, data `SETTING = 0;
-  reg twice `SETTING = 0;  // the transfer is offered again while its first response has to wait
-  reg withholds `SETTING = 0;  // the write's data never comes
-  reg [3:0] strobes `SETTING = 0;
-  reg [31:0] poll_mask `SETTING = 0;  // a read is repeated until it shows all of these bits
+  // One signal, since each that Python sets takes it longer than the transfer takes here.
+  reg [105:0] command `SETTING = 0;
+  `define REQUEST command[0]
+  reg writes = 0, starts = 0, finishes = 0;
+  reg twice = 0;  // the transfer is offered again while its first response has to wait
+  reg withholds = 0;  // the write's data never comes
+  reg [3:0] strobes = 0;
+  reg [31:0] address = 0, data = 0;
+  reg [31:0] poll_mask = 0;  // a read is repeated until it shows all of these bits
   reg [31:0] read_data `STATUS = 0;
   reg [31:0] always_read `STATUS = 0;  // the bits that every read of a poll showed
 
@@ -57,7 +60,7 @@ module convsim_lite_master #(
       if (`RELEASING && (BVALID === 1 || RVALID === 1))
         `FAIL("AXI-Lite BVALID or RVALID is still high at the end of a reset")
       {AWVALID, WVALID, BREADY, ARVALID, RREADY} <= 0;
-      {starting, finish, response} <= {2'b00, request};
+      {starting, finish, response} <= {2'b00, `REQUEST};
       {writing, reading, owes_address, owes_data} = 0;
     end else if (writing || reading) begin
       if (AWVALID && AWREADY) {AWVALID, AWADDR} <= {1'b0, ~AWADDR};
@@ -84,13 +87,13 @@ module convsim_lite_master #(
       else if (BVALID && BREADY) begin
         if (BRESP !== 0) `FAIL("AXI-Lite BRESP is not OKAY")
         writing = 0;
-        {starting, BREADY, response} <= {2'b00, request};
+        {starting, BREADY, response} <= {2'b00, `REQUEST};
       end else if (RVALID && RREADY) begin
         if (RRESP !== 0) `FAIL("AXI-Lite RRESP is not OKAY")
         {read_data, always_read, waited} = {RDATA, always_read & RDATA, 16'd0};
         reading = (RDATA & poll_mask) !== poll_mask;
         if (reading) {ARVALID, ARADDR} <= {1'b1, address};
-        else {finish, RREADY, response} <= {finishes, 1'b0, request};
+        else {finish, RREADY, response} <= {finishes, 1'b0, `REQUEST};
       end else if (waited == PATIENCE) begin
         if (AWVALID) `FAIL("hang: waiting on AXI-Lite AW: AWREADY stays low")
         else if (WVALID) `FAIL("hang: waiting on AXI-Lite W: WREADY stays low")
@@ -98,7 +101,8 @@ module convsim_lite_master #(
         else if (writing) `FAIL("hang: waiting on AXI-Lite B: BVALID never rises")
         else `FAIL("hang: waiting on AXI-Lite R: RVALID never rises")
       end
-    end else if (request != response) begin
+    end else if (`REQUEST != response) begin
+      {poll_mask, data, address, strobes, withholds, twice, finishes, starts, writes} = command[105:1];
       {writing, owes_address, owes_data, reading, waited} = {{3{writes}}, !writes, 16'd0};
       {always_read, owes_second, awaits_two} = {~32'd0, twice, twice};
       offer;

@@ -13,6 +13,25 @@
 
 extern "C" void vlog_startup_routines_bootstrap();
 
+constexpr int MOST_TURNS = 100;  // after which eval_step is left to report a loop of wires
+
+// One edge of the clock. eval_step does the same through a dozen virtual calls, most of them to
+// empty functions, which is a tenth of a small design's time.
+static inline void evaluate(Vbench& bench) {
+#if HAS_REGIONS
+#define REGION(name, ...) Vbench___024root___eval_##name(bench.rootp, ##__VA_ARGS__)
+    REGION(sample);
+    int turns = 0;
+    while (REGION(ico, turns == 0))
+        if (++turns > MOST_TURNS) return bench.eval_step();
+    while (REGION(act) || REGION(inact) || REGION(nba) || REGION(obs) || REGION(react))
+        if (++turns > MOST_TURNS) return bench.eval_step();
+    REGION(postponed);
+#else
+    bench.eval_step();
+#endif
+}
+
 static bool call_value_callbacks() {
     bool called = false;
     while (VerilatedVpi::callValueCbs()) called = true;
@@ -73,7 +92,7 @@ int main(int argc, char** argv) {
                 context.time(next_edge + HALF_PERIOD_PS);
                 next_edge += 2 * HALF_PERIOD_PS;
                 bench.rootp->LAST_CLK = 0;
-                bench.eval_step();
+                evaluate(bench);
             }
             python_ran = bench.events != events && call_value_callbacks();
             if (python_ran || context.gotFinish()) continue;
@@ -92,7 +111,7 @@ int main(int argc, char** argv) {
             // A trigger on the edge must see the values from before it.
             if (watch_all) python_ran |= call_value_callbacks();
             const auto events = bench.events;
-            bench.eval_step();
+            evaluate(bench);
             if (watch_all || bench.events != events) python_ran |= call_value_callbacks();
         }
     }

@@ -10,8 +10,9 @@ import cocotb
 import numpy as np
 from cocotb.handle import ArrayObject, HierarchyArrayObject, HierarchyObject
 from cocotb.triggers import First, Timer, ValueChange
+from numpy.typing import NDArray
 
-from convsim_rtl.compilers import Build
+from convsim_rtl.compilers import BenchBuild
 from convsim_rtl.compilers.staging import EPOCH, HALF_PERIOD_PS
 from convsim_rtl.launch import BUILD_FILE
 
@@ -37,10 +38,14 @@ def has_unknowns() -> bool:
     return "Verilator" not in cocotb.SIM_NAME
 
 
+def process_memory(address: int, size: int) -> NDArray[np.uint8]:
+    return np.ctypeslib.as_array((ctypes.c_uint8 * size).from_address(address))
+
+
 class Harness:
     def __init__(self, dut: Any) -> None:
         self.dut = dut
-        self.build: Build = pickle.loads(Path(BUILD_FILE).read_bytes())
+        self.build: BenchBuild = pickle.loads(Path(BUILD_FILE).read_bytes())
 
     async def until(self, condition: Callable[[], bool]) -> None:
         """Sleep until an event of the harness makes `condition` true. Raises BusFault."""
@@ -75,8 +80,8 @@ class Harness:
             before = list(_values(self.dut.core))
             await cycles_pass(_STILL_CYCLES)
             return bool(self.dut.monitor.calm.value) and before == list(_values(self.dut.core))
-        words = ctypes.c_uint64 * (int(self.dut.state_bytes.value) // 8)
-        state = np.ctypeslib.as_array(words.from_address(int(self.dut.state_address.value)))
+        address, size = int(self.dut.state_address.value), int(self.dut.state_bytes.value)
+        state = process_memory(address, size).view(np.uint64)
         earlier = state.copy()
         await cycles_pass(_STILL_CYCLES)
         changed = state[state != earlier]

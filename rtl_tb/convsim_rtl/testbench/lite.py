@@ -1,8 +1,12 @@
 """Transfers on one AXI-Lite slave."""
 
+from convsim.support.errors import check_range
 from convsim_rtl.design.ports import Bus
 from convsim_rtl.design.register_map import WORD_BITS, Slot
 from convsim_rtl.testbench.harness import Harness, number
+
+_COMMAND_BITS = {"poll_mask": 32, "data": 32, "address": 32, "strobes": 4}  # from the top
+_COMMAND_BITS |= dict.fromkeys(("withholds", "twice", "finishes", "starts", "writes"), 1)
 
 
 class Lite:
@@ -12,13 +16,12 @@ class Lite:
 
     def request(self, offset: int, **settings: int) -> None:
         """Begin a transfer. The settings are those of harness/lite_master.sv."""
-        defaults = dict.fromkeys(
-            ("writes", "starts", "finishes", "poll_mask", "twice", "withholds"), 0
-        )
-        self._request = not self._hdl.request.value
-        for name, value in (defaults | settings | {"address": offset}).items():
-            getattr(self._hdl, name).value = int(value)
-        self._hdl.request.value = self._request
+        self._request = not number(self._hdl.command) & 1
+        command, settings["address"] = 0, offset
+        for name, bits in _COMMAND_BITS.items():
+            value = check_range(name, int(settings.get(name, 0)), 0, (1 << bits) - 1)
+            command = command << bits | value
+        self._hdl.command.value = command << 1 | self._request
 
     def has_answered(self) -> bool:
         return bool(self._hdl.response.value) == self._request

@@ -11,10 +11,10 @@ from convsim.core.addresses import check_addresses
 from convsim.core.arguments import Array
 from convsim.support.errors import InputError
 from convsim.vectors.case import Case
-from convsim_rtl.image import Image, Span
+from convsim_rtl.image import Extent, Image, Words
 from convsim_rtl.memories import MemoryTiming
 from convsim_rtl.result import Traffic
-from convsim_rtl.testbench.harness import Harness, cycles_pass, number
+from convsim_rtl.testbench.harness import Harness, cycles_pass, number, process_memory
 
 _COUNTS_BYTES = 2 * 3 * 8  # of a region: bursts, beats and bytes, read and written
 
@@ -45,11 +45,13 @@ class AxiMemory:
             )
         check_addresses(layer, addresses, design.address_bits(image.binding))
         self._expected = image.pack(layer.split_outputs(case.expected), is_output=True)
+        parts = [image.pack(case.before, False), image.pack(case.before, True), self._expected]
         with Path("convsim_load.bin").open("wb") as file:
             file.write(image.table())
-            for words in (image.pack(case.before, False), image.pack(case.before, True)):
-                file.write(words[:, ::-1].tobytes())  # $fread starts at a word's top
-            file.write(self._expected[:, ::-1].tobytes())
+            if (storage := self._storage()) is not None:
+                np.concatenate(parts, out=storage)
+            else:
+                file.writelines(words[:, ::-1].tobytes() for words in parts)  # the top byte first
         self._hdl.input_words.value = image.input_words
         self._hdl.output_words.value = image.output_words
         self._hdl.regions.value = len(image.regions)
@@ -58,11 +60,18 @@ class AxiMemory:
         self._hdl.load.value = 1
         await cycles_pass(2)
 
-    def _stream(self, span: Span) -> Any:
+    def _storage(self) -> Words | None:
+        """The case's words where they lie in the simulator, if it shows that. Files are slower."""
+        if not (address := int(self._hdl.words_address.value)):
+            return None
+        image = self._image
+        return process_memory(address, image.words * image.word).reshape(-1, image.word)
+
+    def _stream(self, span: Extent) -> Any:
         assert span.bus
         return getattr(self._dut, f"stream{span.bus.number}")
 
-    def _prepare_stream(self, span: Span) -> None:
+    def _prepare_stream(self, span: Extent) -> None:
         stream = self._stream(span)
         stream.first.value, stream.length.value = span.first, span.words
         if span.bus and span.buffer.is_output:
@@ -81,13 +90,16 @@ class AxiMemory:
         pairs = np.fromfile("convsim_dump.bin", np.uint8).reshape(-1, 2, 4)
         known, marks = (pairs[:, 0] & ~pairs[:, 1]).reshape(-1), pairs[:, 1].reshape(-1)
         head = _COUNTS_BYTES * len(image.regions)
-        words = known[head:].reshape(-1, image.word)
         output = self._case.out_before.copy()
         unknown = np.zeros_like(output)
+        if (storage := self._storage()) is not None:
+            words = storage[image.input_words :][: image.output_words]
+        else:
+            words = known[head:].reshape(-1, image.word)
+            image.unpack(marks[head:].reshape(-1, image.word), layer.split_outputs(unknown))
         image.unpack(words, buffers := layer.split_outputs(output))
         for field in image.binding.absent:
             buffers[field][:] = layer.split_outputs(self._case.expected)[field]
-        image.unpack(marks[head:].reshape(-1, image.word), layer.split_outputs(unknown))
 
         counts = known[:head].view(np.uint64).reshape(-1, len(Traffic._fields)).tolist()
         fields = (span.buffer.field for span in image.regions)
@@ -144,7 +156,7 @@ class AxiMemory:
             return None
         return f"{size} bytes at {self.describe(number(self._hdl.refused_address), size)}"
 
-    def _word_bytes(self, span: Span) -> int:
+    def _word_bytes(self, span: Extent) -> int:
         layer = self._case.layer
         return layer.word_values(layer.shapes()[span.buffer.field]) * span.buffer.value_bytes
 

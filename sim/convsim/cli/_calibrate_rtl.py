@@ -18,7 +18,7 @@ from convsim.timing import write_core
 from convsim.timing.fit_build import Calibration, Run, Trial, calibrate
 from convsim.timing.parameters import CONSTANTS
 from convsim.vectors import generate_case
-from convsim_rtl import Design, FixedMemory, RtlDevice, find_design
+from convsim_rtl import FixedMemory, RtlDesign, RtlDevice, find_design
 from convsim_rtl.simulators import Simulator, choose_simulator
 
 _OTHERWISE = "convsim latency LAYERS --rtl DIR gives the cycles of any build."
@@ -60,7 +60,7 @@ def calibrate_rtl(rtl: Path, output: Path, *, simulator: str | None, as_json: bo
 
 
 def _measure(
-    design: Design,
+    design: RtlDesign,
     simulator: Simulator,
     as_json: bool,
     facts: dict[str, str],

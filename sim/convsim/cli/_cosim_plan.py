@@ -15,15 +15,15 @@ from convsim.timing import System
 if TYPE_CHECKING:
     from convsim.vectors import Case
     from convsim.vectors.shrinking import Complete
-    from convsim_rtl import Design, RtlResult
+    from convsim_rtl import RtlDesign, RtlResult
 
 SHORT_CASE_CYCLES = 20_000  # longer ones take minutes in Icarus, and make huge waves
 RECORDED_CALL_CYCLES = 50_000_000  # about a minute
 
 
 @dataclass
-class Plan:
-    design: "Design | None"  # None for the reference RTL
+class CosimPlan:
+    design: "RtlDesign | None"  # None for the reference RTL
     cases: list["Case"]
     system: System
     notes: list[str] = field(default_factory=list)
@@ -83,7 +83,7 @@ class Plan:
                 )
             self.cases[:] = share_out(self.cases, int(match[2]))[self.shard - 1]
 
-    def groups(self) -> list[tuple["Design", list["Case"]]]:
+    def groups(self) -> list[tuple["RtlDesign", list["Case"]]]:
         from convsim_rtl.references import reference_designs
 
         if self.design:
@@ -112,7 +112,7 @@ class Choice(NamedTuple):
     random: int | None
 
 
-class Project(NamedTuple):
+class CppOptions(NamedTuple):
     """The options that name the user's C++."""
 
     source: Path
@@ -120,9 +120,11 @@ class Project(NamedTuple):
     cflags: str
 
 
-def plan_described(design: "Design | None", ip: str | None, choice: Choice, system: System) -> Plan:
+def plan_described(
+    design: "RtlDesign | None", ip: str | None, choice: Choice, system: System
+) -> CosimPlan:
     """The user's RTL sets K for the default suite; the cases set it for the reference RTL."""
-    plan = Plan(design, [], system, list(design.notes) if design else [])
+    plan = CosimPlan(design, [], system, list(design.notes) if design else [])
     description: Ip | None = ip
     if design:
         _check_lanes(design, choice)
@@ -138,7 +140,7 @@ def plan_described(design: "Design | None", ip: str | None, choice: Choice, syst
     return plan
 
 
-def _check_lanes(design: "Design", choice: Choice) -> None:
+def _check_lanes(design: "RtlDesign", choice: Choice) -> None:
     if design.lanes is not None and choice.lanes not in (None, design.lanes):
         raise InputError(
             f"--lanes is {choice.lanes}, but the RTL in {design.folder} has K = {design.lanes}"
@@ -146,13 +148,13 @@ def _check_lanes(design: "Design", choice: Choice) -> None:
 
 
 def plan_from_cpp(
-    design: "Design",
+    design: "RtlDesign",
     ip: str | None,
-    project: Project,
+    project: CppOptions,
     choice: Choice,
     system: System,
     max_cycles: int,
-) -> Plan:
+) -> CosimPlan:
     """The C++ gives the expected outputs: of the description's cases, or else of its own calls."""
     from convsim.vectors.select import choose_stimuli, matching
     from convsim_hls import CsimDevice, find_design, project_cases, reference_cases
@@ -161,7 +163,7 @@ def plan_from_cpp(
     flags = split_flags(project.cflags, "--cflags")
     if choice.vectors:
         raise InputError("VECTORS have their own expected outputs, so give either them or --source")
-    plan = Plan(design, [], system, list(design.notes), origin=f"the C++ in {project.source}")
+    plan = CosimPlan(design, [], system, list(design.notes), origin=f"the C++ in {project.source}")
     _check_lanes(design, choice)
     try:
         device = CsimDevice(find_design(project.source, top=project.top, flags=flags))

@@ -5,12 +5,12 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from convsim.cli._cosim_plan import Plan
+from convsim.cli._cosim_plan import CosimPlan
 from convsim.support.errors import InputError
 from convsim.vectors import Case, Check, Result
 from convsim.vectors.generate import complete
 from convsim.vectors.shrinking import with_shrunk_failure
-from convsim_rtl import Design, FixedMemory, RtlDevice, RtlResult
+from convsim_rtl import FixedMemory, RtlDesign, RtlDevice, RtlResult
 from convsim_rtl.checks import run_with_checks
 from convsim_rtl.cycles import SavedCycles, check_predicted
 from convsim_rtl.simulators import choose_simulator, simulator_version
@@ -18,8 +18,8 @@ from convsim_rtl.simulators import choose_simulator, simulator_version
 
 @dataclass(kw_only=True)
 class CosimRun:
-    plan: Plan
-    groups: list[tuple[Design, list[Case]]]
+    plan: CosimPlan
+    groups: list[tuple[RtlDesign, list[Case]]]
     device: RtlDevice  # for the first group
     memory_kind: str
     has_checks: bool

@@ -11,7 +11,7 @@ from convsim.cli._cosim_plan import (
     RECORDED_CALL_CYCLES,
     SHORT_CASE_CYCLES,
     Choice,
-    Project,
+    CppOptions,
     plan_described,
     plan_from_cpp,
 )
@@ -161,7 +161,7 @@ def command(
             max_cycles = RECORDED_CALL_CYCLES
         design = find_design(rtl, ip) if rtl else None
         if design and source:
-            project = Project(source, top, cflags)
+            project = CppOptions(source, top, cflags)
             plan = plan_from_cpp(design, ip, project, choice, system, max_cycles or 0)
         else:
             plan = plan_described(design, ip, choice, system)

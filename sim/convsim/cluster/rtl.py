@@ -14,7 +14,7 @@ from convsim.support.cache import cached_build
 from convsim.support.errors import InputError, require_extra
 from convsim.vectors.case import Case
 from convsim_rtl import RtlDevice, RtlResult
-from convsim_rtl.compilers import Build
+from convsim_rtl.compilers import BenchBuild
 from convsim_rtl.compilers.staging import key_parts
 from convsim_rtl.device import until_runaways
 from convsim_rtl.memories import IDEAL_MEMORY, MemoryTiming
@@ -25,26 +25,26 @@ _MOST_COMPANIONS = 8
 _CYCLES_PER_COMPANION_CYCLE = 8
 
 
-class Batch(NamedTuple):
+class RtlBatch(NamedTuple):
     cases: list[Case]
     companions: list[Case]  # run first, only to leave behind whatever state they leave
 
 
-def batches(device: RtlDevice, cases: Sequence[Case]) -> list[Batch]:
+def batches(device: RtlDevice, cases: Sequence[Case]) -> list[RtlBatch]:
     """The longest first. Short cases share processes as in a local run, while that is quick."""
     if device.jobs == 1:  # a case may need those before it
-        return [Batch(share, []) for share in device.shares(cases)]
+        return [RtlBatch(share, []) for share in device.shares(cases)]
     cycles = {case: rough_cycles(case.layer) for case in cases}
     long = LONG_CYCLES[choose_simulator(device.simulator)]
     short = [case for case in cases if cycles[case] < long]
     count = max(len(device.shares(short)), math.ceil(sum(map(cycles.__getitem__, short)) / long))
-    planned = [Batch(share, []) for share in share_out(short, count)]
+    planned = [RtlBatch(share, []) for share in share_out(short, count)]
     shortest = [] if device.timing_only else sorted(cases, key=cycles.__getitem__)
     for case in (case for case in cases if cycles[case] >= long):
         others = [other for other in shortest[:_MOST_COMPANIONS] if other is not case]
         totals = itertools.accumulate(cycles[other] for other in others)
         cheap = sum(total * _CYCLES_PER_COMPANION_CYCLE <= cycles[case] for total in totals)
-        planned.append(Batch([case], others[: cheap or 1]))
+        planned.append(RtlBatch([case], others[: cheap or 1]))
     return sorted(planned, key=lambda batch: -sum(map(cycles.__getitem__, batch.cases)))
 
 
@@ -74,7 +74,7 @@ class ShippedRtl:
 
         return until_runaways(results(), cases)
 
-    def _memories(self, batch: Batch) -> dict[Case, MemoryTiming]:
+    def _memories(self, batch: RtlBatch) -> dict[Case, MemoryTiming]:
         memory = self._device.memory
         return {c: memory(c) if callable(memory) else memory for c in itertools.chain(*batch)}
 
@@ -84,7 +84,7 @@ def _run(
     files: dict[str, bytes],
     version: str | None,
     words: int,
-    batch: Batch,
+    batch: RtlBatch,
     memories: dict[Case, MemoryTiming],
 ) -> list[RtlResult]:
     require_extra("cosim", "cocotb")
@@ -105,7 +105,7 @@ def _run(
     device = replace(device, design=design, memory=memories.__getitem__)
     try:
         share = [*batch.companions, *batch.cases]
-        results = list(device.run_shares(Build(design=design, words=words), [share]))
+        results = list(device.run_shares(BenchBuild(design=design, words=words), [share]))
     except InputError as error:
         raise InputError(*with_clients_names(str(error))) from None
     return [

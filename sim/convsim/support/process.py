@@ -75,10 +75,19 @@ def in_parallel(
     work: Callable[[Item], Outcome], items: Iterable[Item], jobs: int
 ) -> Iterator[Outcome]:
     """Map over threads, in order. Stopping early kills the children that `work` started."""
+    with in_background(work, items, jobs) as outcomes:
+        yield from outcomes
+
+
+@contextlib.contextmanager
+def in_background(
+    work: Callable[[Item], Outcome], items: Iterable[Item], jobs: int
+) -> Iterator[Iterator[Outcome]]:
+    """Like `in_parallel`, but the work begins at once and goes on beside the block."""
     family = _Family()
     pool = ThreadPoolExecutor(jobs, initializer=setattr, initargs=(_worker, "family", family))
     try:
-        yield from pool.map(work, items)
+        yield pool.map(work, items)
     finally:
         family.stopped = True
         for watchdog in family.watchdogs.copy():

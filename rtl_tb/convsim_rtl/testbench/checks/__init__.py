@@ -4,7 +4,7 @@ from convsim.vectors.case import Case
 from convsim_rtl.result import RtlResult
 from convsim_rtl.testbench.bench import Bench
 from convsim_rtl.testbench.checks import control, reset
-from convsim_rtl.testbench.checks.common import Call
+from convsim_rtl.testbench.checks.common import PlainCall
 from convsim_rtl.testbench.harness import BusFault
 
 _CHECKS = {
@@ -20,7 +20,7 @@ async def run_check(bench: Bench, name: str, case: Case, cycles: int, compares: 
     """What went wrong, if anything, is the result's fault."""
     bench.needs_reset = True
     try:
-        await _CHECKS[name](bench, Call(case, cycles, compares))
+        await _CHECKS[name](bench, PlainCall(case, cycles, compares))
     except BusFault as fault:
         return RtlResult(case=case, faults=(str(fault),))
     finally:

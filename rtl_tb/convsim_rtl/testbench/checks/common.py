@@ -15,7 +15,7 @@ def require(condition: object, problem: str) -> None:
         raise BusFault(problem)
 
 
-class Call(NamedTuple):
+class PlainCall(NamedTuple):
     case: Case  # one that is right in a plain call
     cycles: int  # that this took
     compares: bool  # whether it must give the same output each time

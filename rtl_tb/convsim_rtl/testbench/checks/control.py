@@ -14,14 +14,14 @@ from convsim_rtl.design.binding import cpp_name
 from convsim_rtl.design.register_map import Slot
 from convsim_rtl.memories import AwkwardMemory
 from convsim_rtl.testbench.bench import Bench
-from convsim_rtl.testbench.checks.common import Call, interrupt_is_high, require
+from convsim_rtl.testbench.checks.common import PlainCall, interrupt_is_high, require
 from convsim_rtl.testbench.driver import Driver
 from convsim_rtl.testbench.harness import BusFault, cycles_pass
 
 _SHORTEST_SEEN_CALL = 40  # cycles; a shorter one may end before the first poll
 
 
-async def read_back(bench: Bench, call: Call) -> None:
+async def read_back(bench: Bench, call: PlainCall) -> None:
     driver, design = bench.driver, bench.design
     binding = design.bind(call.case.layer.arguments)
     bits = {binding.values[scalar.field]: scalar.bits for scalar in call.case.layer.scalars}
@@ -83,7 +83,7 @@ async def read_back(bench: Bench, call: Call) -> None:
                 raise BusFault(f"with a second transfer offered early: {fault}") from None
 
 
-async def _polled_call(bench: Bench, call: Call, globally: int, enabled: int) -> bool:
+async def _polled_call(bench: Bench, call: PlainCall, globally: int, enabled: int) -> bool:
     """Returns whether ap_idle was ever low."""
     driver = bench.driver
     await bench.prepare(call.case)
@@ -100,7 +100,7 @@ async def _polled_call(bench: Bench, call: Call, globally: int, enabled: int) ->
     return was_busy
 
 
-async def polling(bench: Bench, call: Call) -> None:
+async def polling(bench: Bench, call: PlainCall) -> None:
     await bench.prepare(call.case)
     try:
         await bench.driver.write(CONTROL, 0)  # as software does to clear auto-restart
@@ -125,7 +125,7 @@ async def _clear_status(driver: Driver) -> int:
     return status
 
 
-async def interrupts(bench: Bench, call: Call) -> None:
+async def interrupts(bench: Bench, call: PlainCall) -> None:
     driver = bench.driver
     await _polled_call(bench, call, 1, 0)
     require(
@@ -175,7 +175,7 @@ async def interrupts(bench: Bench, call: Call) -> None:
     require(await driver.read(CONTROL) & Control.DONE, "reading another register clears ap_done")
 
 
-async def auto_restart(bench: Bench, call: Call) -> None:
+async def auto_restart(bench: Bench, call: PlainCall) -> None:
     driver = bench.driver
     await bench.prepare(call.case)
     bench.needs_reset = True  # streams are left in mid-call

@@ -12,7 +12,7 @@ from convsim.core.registers import (
 from convsim_rtl.compilers.staging import EPOCH
 from convsim_rtl.memories import IDEAL_MEMORY, Odds, Pacing
 from convsim_rtl.testbench.bench import Bench
-from convsim_rtl.testbench.checks.common import Call, interrupt_is_high, require
+from convsim_rtl.testbench.checks.common import PlainCall, interrupt_is_high, require
 from convsim_rtl.testbench.harness import BusFault, cycles_pass
 
 _READY = Odds(*[255] * 6)
@@ -21,7 +21,7 @@ _MOST_POINTS = 12
 _BUDGET = 500_000  # cycles
 
 
-async def reset_in_a_call(bench: Bench, call: Call) -> None:
+async def reset_in_a_call(bench: Bench, call: PlainCall) -> None:
     driver, monitor = bench.driver, bench.dut.monitor
     for what, counter, odds in (
         ("write", monitor.write_cycles, _READY._replace(aw=0, w=0)),
@@ -53,12 +53,12 @@ async def reset_in_a_call(bench: Bench, call: Call) -> None:
         await _recover(bench, call, f"about {cycle:,} cycles into a call")
 
 
-async def _begin(bench: Bench, call: Call) -> None:
+async def _begin(bench: Bench, call: PlainCall) -> None:
     await bench.prepare(call.case)
     await bench.driver.start(call.case.layer, patience=bench.patience)
 
 
-async def _recover(bench: Bench, call: Call, when: str) -> None:
+async def _recover(bench: Bench, call: PlainCall, when: str) -> None:
     await bench.driver.reset()
     bench.memory.set_timing(IDEAL_MEMORY)
     try:
