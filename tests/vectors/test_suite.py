@@ -23,7 +23,7 @@ def test_the_suite_covers_everything_within_its_cycles(lanes):
     assert missed == (no_spare_lanes if lanes == 1 else set())
     cycles = sorted(estimate(case.layer).cycles for case in cases)
     assert cycles[-1] < 28_000_000
-    assert sum(cycles) < 40_000_000
+    assert sum(cycles) < 55_000_000
     assert len({case.name for case in cases}) == len(cases)
     assert {case.layer.shift for case in cases} == set(range(31))
 
@@ -41,9 +41,17 @@ def test_a_quantity_fails_at_every_width_that_is_too_short(quantity):
 @pytest.mark.parametrize("lanes", [1, 4, 16])
 def test_with_its_long_cases_the_suite_fails_them_all_at_any_k_and_seed(lanes):
     cases = choose_cases(lanes, seed=lanes, long=True)
-    cores = {name: FaultyCore(name, bits) for name, (_, bits) in QUANTITIES.items()}
+    widths = {name: bits for name, (_, bits) in QUANTITIES.items()}
+    for name in ("output rows over all planes", "output columns over all planes"):
+        widths[name] -= lanes > 8  # the same layers make half as many planes
+    cores = {name: FaultyCore(name, bits) for name, bits in widths.items()}
     cores |= {name: FaultyCore(name) for name in SHORTCUTS}
     assert [name for name, core in cores.items() if not core.fails(cases)] == []
+
+
+@pytest.mark.parametrize("lanes", [2, 32])
+def test_an_output_index_of_18_bits_fails_at_any_k_with_no_long_case(lanes):
+    assert FaultyCore("output index", 18).fails(choose_cases(lanes, only=["large_output"]))
 
 
 @pytest.mark.parametrize("shortcut", SHORTCUTS)

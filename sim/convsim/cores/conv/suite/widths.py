@@ -5,15 +5,16 @@ The comments give the power of two that each quantity passes, in words. G is the
 """
 
 import functools
-import math
 
 from convsim.cores.conv.geometry import MAX_SIDE
 from convsim.cores.conv.suite.maker import Cases, Maker
 
 _MOST_CHANNELS = 65535
-# A second plane of output words starts only after K whole planes, so large planes are dear.
-_MOST_LANES_FOR_LARGE_PLANES = 8
-_OUTPUTS_OF_SMALLER_PLANES = 1 << 17
+# The next plane of output words starts only after K whole channels, so whatever counts planes
+# costs K times its reach. These budgets, in outputs, hold from K = 8 up.
+_BUDGET_LANES = 8
+_OUTPUTS_OF_A_LARGE_PLANE = 1 << 19
+_OUTPUTS_OF_LONG_ROWS = 1 << 20
 
 
 def registers(make: Maker) -> Cases:
@@ -28,17 +29,17 @@ def registers(make: Maker) -> Cases:
 
 def inputs(make: Maker) -> Cases:
     k, random = make.in_k, functools.partial(make.random, keep_windows=True)
-    # 32767 is a multiple of 217, so the last window is centred on the last pixel. G * side: 17.
-    yield random("tallest_input", (4 * k + 1, MAX_SIDE, 1, 1), (3, 3), (217, 3))
-    yield random("widest_input", (4 * k + 1, 1, MAX_SIDE, 1), (1, 3), (1, 217))
-    # The index: 18. A plane, Sy * Win and Ky * Win: 17. The padding above the first row: 16.
-    yield random("large_input", (k + 1, 257, 517, 2), (255, 2), (255, 103))
+    # 32767 is a multiple of 217, so the last window is centred on the last pixel. G * side: 18.
+    yield random("tallest_input", (8 * k + 1, MAX_SIDE, 1, 1), (3, 3), (217, 3))
+    yield random("widest_input", (8 * k + 1, 1, MAX_SIDE, 1), (1, 3), (1, 217))
+    # The index: 19. A plane: 18. Sy * Win and Ky * Win: 17. The padding above the first row: 16.
+    yield random("large_input", (k + 1, 513, 517, 2), (255, 2), (255, 103))
     # The most groups, as the step from one tap or filter to the next.
     yield random("many_inputs", (_MOST_CHANNELS, 1, 2, 2), (1, 2), mode="valid")
     # The weight index: 18. A filter: 17. A row of the kernel, or of the input with all groups: 16.
     yield random("large_filters", (258 * k, 2, 255, 2), (2, 255), mode="valid")
-    # CHout * Ky * Kx: 17. The most taps in a kernel.
-    yield random("largest_kernel", (1, 255, 255, 3), (255, 255), mode="valid")
+    # The most taps in a kernel.
+    yield random("largest_kernel", (1, 255, 255, 2), (255, 255), mode="valid")
     # CHout * G: 17.
     yield random("large_dense", (512 * k, 1, 1, 260), (1, 1))
 
@@ -49,21 +50,21 @@ def outputs(make: Maker) -> Cases:
     yield random("wide_planes", (1, 2, 600, k + 1), (1, 1))
     yield random("tallest_output", (1, MAX_SIDE, 1, 1), (1, 1))
     yield random("widest_output", (1, 1, MAX_SIDE, 1), (1, 1))
-    # CHout * Ky: 17.
-    yield random("many_outputs", (k, 3, 1, _MOST_CHANNELS), (3, 1), mode="valid")
-    if k <= _MOST_LANES_FOR_LARGE_PLANES:
-        # The index: 17. A plane: 16. Rows over all planes: 15.
-        yield random("large_output", (1, 21847, 3, k + 1), (1, 1))
-    else:
-        side = math.isqrt(_OUTPUTS_OF_SMALLER_PLANES // k) + 1
-        yield random("large_planes", (1, side + 1, side, k + 1), (1, 1))
-        yield random("large_output", (1, 364, 362, 1), (1, 1))
+    # CHout * Ky, and so the weight index: 19.
+    yield random("many_outputs", (k, 9, 1, _MOST_CHANNELS), (9, 1), mode="valid")
+    # The index and Hout * Wout: 18. One channel gets there in the fewest outputs.
+    yield random("large_output", (1, 513, 513, 1), (1, 1))
+    # The step to the next plane: 16, and rows over all planes: 15. One less for each K above 8.
+    plane = _OUTPUTS_OF_A_LARGE_PLANE // max(k, _BUDGET_LANES)
+    yield random("large_planes", (1, plane // 3 + 2, 3, k + 1), (1, 1))
 
 
 def long_outputs(make: Maker) -> Cases:
     k, random = make.out_k, functools.partial(make.random, keep_windows=True)
-    # Rows or columns over all planes: 17.
-    yield random("long_rows", (1, MAX_SIDE, 1, 4 * k + 1), (1, 1))
-    yield random("long_columns", (1, 1, MAX_SIDE, 4 * k + 1), (1, 1))
-    # The index: 18. A plane: 17.
+    # Rows or columns over all planes: 17. Above K = 8 the layer stays as large, in fewer planes.
+    reach = _OUTPUTS_OF_LONG_ROWS // max(k, _BUDGET_LANES)
+    side = min(reach, MAX_SIDE)
+    yield random("long_rows", (1, side, 1, reach // side * k + 1), (1, 1))
+    yield random("long_columns", (1, 1, side, reach // side * k + 1), (1, 1))
+    # The step to the next plane: 17, whatever K is.
     yield random("long_planes", (1, 364, 362, k + 1), (1, 1))
