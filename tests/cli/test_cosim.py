@@ -73,6 +73,16 @@ def test_icarus_says_which_default_cases_it_leaves_out(cli):
     long = [c.name for c in default_suite() if estimate(c.layer).cycles > SHORT_CASE_CYCLES]
     assert (outcome.status, outcome.json["left_out"]) == (0, long)
     assert f"{len(long)} cases of over 20,000 cycles are left out" in outcome.json["notes"][0]
+    assert outcome.json["complete"] is False
+
+
+def test_a_run_that_leaves_cases_out_does_not_read_as_a_full_pass(cli, vectors, tmp_path):
+    run = ("cosim", vectors, *ICARUS, "--junit", tmp_path / "junit.xml")
+    last = cli(*run, "--max-cycles", 2000).out.splitlines()[-1]
+    assert last == "2 passed, 0 failed, 1 NOT RUN: this is not a full pass"
+    skipped = ElementTree.parse(tmp_path / "junit.xml").findall(".//testcase[skipped]")
+    assert [case.get("name") for case in skipped] == ["tall"]
+    assert cli(*run, "--json").json["complete"] is True
 
 
 @pytest.mark.parametrize("poll", [[], ["--poll"]])

@@ -23,7 +23,7 @@ def test_the_suite_covers_everything_within_its_cycles(lanes):
     assert missed == (no_spare_lanes if lanes == 1 else set())
     cycles = sorted(estimate(case.layer).cycles for case in cases)
     assert cycles[-1] < 28_000_000
-    assert sum(cycles) < 55_000_000
+    assert sum(cycles) < 62_000_000
     assert len({case.name for case in cases}) == len(cases)
     assert {case.layer.shift for case in cases} == set(range(31))
 

@@ -36,6 +36,7 @@ def report_run(
     context: typer.Context | None = None,
     facts: Mapping[str, object] = {},
     notes: Sequence[str] = (),
+    left_out: Sequence[str] = (),
     messages: str = "",
     predict: Callable[["Case"], int | None] | None = None,
     repeat: Callable[["Case"], Mapping[str, object]] = lambda case: {},
@@ -43,7 +44,8 @@ def report_run(
 ) -> None:
     """Judge and report, in one screen unless `verbose`. Exits with status 1 unless all pass.
 
-    `messages` are a compiler's. `cases`, `facts` and `notes` may change while `outcomes` runs.
+    `messages` are a compiler's, and `left_out` names the cases that could not be run.
+    `cases`, `facts`, `notes` and `left_out` may change while `outcomes` runs.
     With a `context`, a failure gets the running command with --case, changed as `repeat` says.
     """
     from convsim.vectors import judge_run
@@ -68,14 +70,15 @@ def report_run(
         check_commands = {c.name: repeat_command(context, c.repeat) for c in run.failed_checks}
     entries = [_entry(verdict, predict, commands) for verdict in run.verdicts]
     if as_json:
-        print_json(_document(run, {"notes": list(notes), **facts}, entries, check_commands))
+        about = {"complete": not left_out, "notes": list(notes), **facts}
+        print_json(_document(run, about, entries, check_commands))
     else:
         remarks = fit("\n".join(f"note: {note}" for note in notes), _NOTE_LINES)
-        text = RunText(run, entries, commands, check_commands)
+        text = RunText(run, entries, commands, check_commands, len(left_out))
         used = len(warnings) + len(heading) + len(remarks)
         say("\n".join([*remarks, *(text.whole() if verbose else text.short(used))]))
     if junit:  # last, so that a bad path does not lose the results
-        write_junit(run, "; ".join(title.splitlines()), junit)
+        write_junit(run, "; ".join(title.splitlines()), junit, left_out)
     conclude(run)
     if not run.passed:
         raise typer.Exit(1)

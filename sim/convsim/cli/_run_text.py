@@ -23,6 +23,7 @@ class RunText:
     entries: Sequence[Mapping[str, Any]]  # each case as JSON
     commands: Mapping[str, str]  # that repeat each failing case, by its name
     check_commands: Mapping[str, str]
+    left_out: int = 0
 
     def whole(self) -> list[str]:
         lines = self._table(self.run.verdicts)
@@ -99,7 +100,10 @@ class RunText:
                 + (left and f"; not run: {left}")
             )
         failed = len(run.failures)
-        return [*lines, f"{len(run.verdicts) - failed} passed, {failed} failed"]
+        total = f"{len(run.verdicts) - failed} passed, {failed} failed"
+        if self.left_out:
+            total += f", {self.left_out} NOT RUN" + ": this is not a full pass" * run.passed
+        return [*lines, total]
 
 
 def _figure(value: float | None) -> object:

@@ -194,6 +194,7 @@ def command(
             context=context,
             facts=run.facts(),
             notes=plan.notes,
+            left_out=plan.left_out,
             predict=plan.predict if is_fixed and any(map(plan.predict, plan.cases)) else None,
             repeat=run.repeat,
         )

@@ -1,5 +1,6 @@
 """A run as a JUnit XML report, for CI."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
@@ -9,8 +10,9 @@ from convsim.vectors.compare import Verdict
 from convsim.vectors.run import Check, RunVerdict
 
 
-def write_junit(run: RunVerdict, title: str, path: Path) -> None:
+def write_junit(run: RunVerdict, title: str, path: Path, left_out: Sequence[str] = ()) -> None:
     tests = [("convsim", _as_check(verdict)) for verdict in run.verdicts]
+    tests += [("convsim", Check(name, None, "left out of this run")) for name in left_out]
     tests += [("convsim.checks", check) for check in run.checks]
     root = Element("testsuites")
     suite = SubElement(
@@ -20,6 +22,7 @@ def write_junit(run: RunVerdict, title: str, path: Path) -> None:
         tests=str(len(tests)),
         failures=str(sum(test.passed is False for _, test in tests)),
         errors="0",
+        skipped=str(sum(test.passed is None for _, test in tests)),
         time=f"{sum(test.seconds or 0 for _, test in tests):.3f}",
     )
     for group, test in tests:

@@ -36,8 +36,10 @@ def inputs(make: Maker) -> Cases:
     yield random("large_input", (k + 1, 513, 517, 2), (255, 2), (255, 103))
     # The most groups, as the step from one tap or filter to the next.
     yield random("many_inputs", (_MOST_CHANNELS, 1, 2, 2), (1, 2), mode="valid")
-    # The weight index: 18. A filter: 17. A row of the kernel, or of the input with all groups: 16.
+    # A filter: 17. A row of the kernel, or of the input with all groups: 16.
     yield random("large_filters", (258 * k, 2, 255, 2), (2, 255), mode="valid")
+    # CHout * Ky, and so the weight index: 19.
+    yield random("many_filters", (k, 255, 1, 2058), (255, 1), mode="valid")
     # The most taps in a kernel.
     yield random("largest_kernel", (1, 255, 255, 2), (255, 255), mode="valid")
     # CHout * G: 17.
@@ -50,8 +52,7 @@ def outputs(make: Maker) -> Cases:
     yield random("wide_planes", (1, 2, 600, k + 1), (1, 1))
     yield random("tallest_output", (1, MAX_SIDE, 1, 1), (1, 1))
     yield random("widest_output", (1, 1, MAX_SIDE, 1), (1, 1))
-    # CHout * Ky, and so the weight index: 19.
-    yield random("many_outputs", (k, 9, 1, _MOST_CHANNELS), (9, 1), mode="valid")
+    yield random("many_outputs", (k, 1, 1, _MOST_CHANNELS), (1, 1), mode="valid")
     # The index and Hout * Wout: 18. One channel gets there in the fewest outputs.
     yield random("large_output", (1, 513, 513, 1), (1, 1))
     # The step to the next plane: 16, and rows over all planes: 15. One less for each K above 8.
