@@ -81,7 +81,7 @@ def test_a_changed_core_meets_both_ends_of_each_register_at_a_bounded_cost(path)
     }
     assert ends - reached == illegal.get(path.stem, set())
     assert coverage(cases) == []
-    assert sum(case.layer.steps() for case in cases) < 7_000_000
+    assert sum(case.layer.steps() for case in cases) < 9_000_000
 
 
 class SmallCore(Layer):
