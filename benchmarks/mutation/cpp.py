@@ -7,7 +7,7 @@ from pathlib import Path
 
 from convsim.vectors import choose_cases
 from convsim_hls import CsimDevice, find_design
-from convsim_hls.build import Build
+from convsim_hls.build import Optimisation
 from convsim_hls.design import CPP_FOLDER
 from convsim_hls.schedule import chains
 from mutation.edits import (
@@ -23,7 +23,7 @@ from mutation.edits import (
 )
 from mutation.trial import CHOOSER, FIRST_CASES, Stage, first_failure
 
-_Devices = dict[Build, CsimDevice]  # by the build that their sessions run
+_Devices = dict[Optimisation, CsimDevice]  # by the build that their sessions run
 BATCH = 100
 SOURCE = (CPP_FOLDER / "conv.cpp").read_text()
 _TWINS = both_ways(
@@ -112,7 +112,7 @@ def build(chosen: Sequence[Mutant], folder: Path) -> tuple[_Devices, Sequence[Mu
         errors = re.findall(r"^mutant_(\d+):.* error:", device.compiler_messages, re.MULTILINE)
         if not errors:
             literal = CsimDevice(device.design, sanitize=True, jobs=1)
-            return {Build.FAST: device, Build.LITERAL: literal}, chosen
+            return {Optimisation.FAST: device, Optimisation.LITERAL: literal}, chosen
         chosen = [mutant for number, mutant in enumerate(chosen, 1) if str(number) not in errors]
 
 
@@ -138,7 +138,7 @@ def stages() -> dict[str, Stage]:
     builds = {case: chain.build for chain in chains(cases, False) for case in chain.cases}
     failures: list[str | None] = []
 
-    def in_turn(devices: _Devices, build: Build) -> str | None:
+    def in_turn(devices: _Devices, build: Optimisation) -> str | None:
         # Neighbouring mutants are alike, so the case that caught the last one goes first.
         ordered = sorted(cases, key=lambda case: case.name not in failures[-1:])
         with devices[build].session() as call:
@@ -146,9 +146,9 @@ def stages() -> dict[str, Stage]:
         return failures[-1]
 
     def short(devices: _Devices) -> str | None:
-        device = devices[Build.FAST]
+        device = devices[Optimisation.FAST]
         alone = (result for case in first for result in device.run([case]))
         failure = first_failure(alone) or first_failure(device.run(first))
-        return failure or in_turn(devices, Build.LITERAL)
+        return failure or in_turn(devices, Optimisation.LITERAL)
 
-    return {"short cases": short, "long cases": lambda devices: in_turn(devices, Build.FAST)}
+    return {"short cases": short, "long cases": lambda devices: in_turn(devices, Optimisation.FAST)}

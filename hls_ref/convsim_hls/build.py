@@ -14,12 +14,12 @@ from convsim.support.cache import cached_build
 from convsim.support.errors import InputError, ToolError
 from convsim_hls.binding import binding
 from convsim_hls.definitions import Definition, definitions, without_comments
-from convsim_hls.design import HARNESS_FOLDER, Design, Source
+from convsim_hls.design import HARNESS_FOLDER, CppDesign, CppSource
 from convsim_hls.instrument import with_counting, with_recording
 from convsim_hls.preprocess import CompileError, Unit, preprocess, run_compiler
 from convsim_hls.short_cuts import with_short_cuts
 from convsim_hls.signature import Signature, read_ports
-from convsim_hls.toolchain import Toolchain
+from convsim_hls.toolchain import CppToolchain
 
 _FIXED_FLAGS = (
     # As in hardware, integers wrap, endless loops stay, and each float operation rounds.
@@ -37,45 +37,45 @@ SANITIZER_OPTIONS = (
 )
 
 
-class Build(Enum):
+class Optimisation(Enum):
     LITERAL = "-O0"  # makes every access of the source, even a read whose value is thrown away
     FAST = "-O1"  # -O2 runs ap_int no faster
 
 
-class Program(NamedTuple):
+class Executable(NamedTuple):
     path: Path
     signature: Signature
     warnings: str
 
 
-class Builder:
+class CppBuilder:
     """Builds one design, each way at most once. Threads may share it."""
 
-    def __init__(self, toolchain: Toolchain, design: Design, jobs: int) -> None:
+    def __init__(self, toolchain: CppToolchain, design: CppDesign, jobs: int) -> None:
         self._toolchain, self.design, self._jobs = toolchain, design, jobs
-        self._programs: dict[Build, Program | CompileError] = {}
-        self._locks = {build: threading.Lock() for build in Build}
+        self._programs: dict[Optimisation, Executable | CompileError] = {}
+        self._locks = {optimisation: threading.Lock() for optimisation in Optimisation}
 
     @property
     def messages(self) -> str:
         """The compiler's errors or warnings."""
         for built in self._programs.values():
-            return built.warnings if isinstance(built, Program) else str(built)
+            return built.warnings if isinstance(built, Executable) else str(built)
         return ""
 
-    def program(self, build: Build) -> Program:
+    def program(self, optimisation: Optimisation) -> Executable:
         """Raises CompileError."""
-        with self._locks[build]:
-            if build not in self._programs:
+        with self._locks[optimisation]:
+            if optimisation not in self._programs:
                 try:
-                    self._programs[build] = self._build(self.units, build)
+                    self._programs[optimisation] = self._build(self.units, optimisation)
                 except CompileError as error:
-                    self._programs[build] = error
-        if isinstance(built := self._programs[build], CompileError):
+                    self._programs[optimisation] = error
+        if isinstance(built := self._programs[optimisation], CompileError):
             raise built
         return built
 
-    def recorder(self, testbench: Sequence[Source]) -> Program:
+    def recorder(self, testbench: Sequence[CppSource]) -> Executable:
         """Counts its steps, and can record the calls that a testbench makes."""
         units = self._preprocess([*self.design.sources, *testbench])
         included = {path for unit in units for path in unit.included}  # such as the design itself
@@ -86,36 +86,42 @@ class Builder:
             if unit.source.path not in included
         ]
         units = [u._replace(text=re.sub(r"\bvoid(?=\s+main\s*\()", "int", u.text)) for u in units]
-        return self._build(units, Build.FAST, is_recorder=True)
+        return self._build(units, Optimisation.FAST, is_recorder=True)
 
     @functools.cached_property
     def units(self) -> list[Unit]:
         # A main beside the top function is not run, and may return anything.
         sources = self.design.sources
-        return self._preprocess([Source(p, (*flags, "-Dmain=their_main")) for p, flags in sources])
+        return self._preprocess(
+            [CppSource(p, (*flags, "-Dmain=their_main")) for p, flags in sources]
+        )
 
-    def _preprocess(self, sources: Sequence[Source]) -> list[Unit]:
+    def _preprocess(self, sources: Sequence[CppSource]) -> list[Unit]:
         work = functools.partial(preprocess, self._toolchain)
         return list(process.in_parallel(work, sources, self._jobs))
 
-    def _build(self, units: list[Unit], build: Build, is_recorder: bool = False) -> Program:
+    def _build(
+        self, units: list[Unit], optimisation: Optimisation, is_recorder: bool = False
+    ) -> Executable:
         index, top = _find_top(self.design.top, units)
         home = units[index]
         text = with_recording(top, home.text) if is_recorder else home.text
         header, server = _harness(self._toolchain)
         text += f'{header.text}# 1 "<the call of {top.name}>"\n{binding(top)}'
         units = [*units[:index], home._replace(text=text), *units[index + 1 :]]
-        if build is Build.FAST:
+        if optimisation is Optimisation.FAST:
             units = [unit._replace(text=with_short_cuts(unit.text)) for unit in units]
         indices = f"-fsanitize={'array-' * ('clang' in self._toolchain.version)}bounds"
-        jobs = [(unit, [*_FIXED_FLAGS, indices, build.value]) for unit in units]
+        jobs = [(unit, [*_FIXED_FLAGS, indices, optimisation.value]) for unit in units]
         jobs.append((server, ["-O1", "-fno-pie"]))
         objects = list(process.in_parallel(lambda job: self._compile(*job), jobs, self._jobs))
         warnings = [unit.warnings for unit in units]
         warnings += [path.with_name("log").read_text(encoding="utf-8") for path in objects[:-1]]
         folder = self._link(objects)
         ports = read_ports((folder / "ports.txt").read_text(encoding="utf-8"))
-        return Program(folder / "csim", Signature(top, ports, home.stated_lanes), "".join(warnings))
+        return Executable(
+            folder / "csim", Signature(top, ports, home.stated_lanes), "".join(warnings)
+        )
 
     def _key(self, *parts: str | bytes) -> list[str | bytes]:
         return [*self._toolchain.compiler, self._toolchain.version, *parts]
@@ -153,8 +159,10 @@ class Builder:
 
 
 @functools.cache
-def _harness(toolchain: Toolchain) -> list[Unit]:
-    return [preprocess(toolchain, Source(HARNESS_FOLDER / n)) for n in ("binding.h", "server.cpp")]
+def _harness(toolchain: CppToolchain) -> list[Unit]:
+    return [
+        preprocess(toolchain, CppSource(HARNESS_FOLDER / n)) for n in ("binding.h", "server.cpp")
+    ]
 
 
 def _find_top(top: str, units: list[Unit]) -> tuple[int, Definition]:

@@ -20,16 +20,16 @@ _OWN_CORES = {
 }
 
 
-class Source(NamedTuple):
+class CppSource(NamedTuple):
     path: Path
     flags: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
-class Design:
-    sources: tuple[Source, ...]
+class CppDesign:
+    sources: tuple[CppSource, ...]
     top: str = DEFAULT_TOP
-    testbench: tuple[Source, ...] = ()  # the project's own
+    testbench: tuple[CppSource, ...] = ()  # the project's own
     testbench_data: tuple[Path, ...] = ()  # files and folders that it expects beside it
     testbench_arguments: tuple[str, ...] = ()
 
@@ -55,8 +55,8 @@ def build_parameters(lanes: int, arithmetic: Arithmetic) -> tuple[str, ...]:
 
 def reference_design(
     lanes: int = DEFAULT_LANES, arithmetic: Arithmetic = STOCK, ip: str = STOCK_CORE
-) -> Design:
+) -> CppDesign:
     """convsim's own C++ for a built-in description."""
     name, top = _OWN_CORES[ip]
     flags = {"conv": build_parameters(lanes, arithmetic), "pool": (f"-DK={lanes}",)}.get(ip, ())
-    return Design((Source(CPP_FOLDER / name, flags),), top)
+    return CppDesign((CppSource(CPP_FOLDER / name, flags),), top)

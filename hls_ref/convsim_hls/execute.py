@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from convsim.support import process
 from convsim_hls import faults
-from convsim_hls.build import SANITIZER_OPTIONS, Program
+from convsim_hls.build import SANITIZER_OPTIONS, Executable
 from convsim_hls.contents import Contents, read_contents, write_contents
 
 # HLS code keeps its block RAMs in local arrays, so the stack gets 256 MB where the system allows.
@@ -28,7 +28,7 @@ _SHOWN_LINES = 10
 TIMED_OUT = -int(signal.SIGPROF)
 
 
-class Ending(NamedTuple):
+class ChildReport(NamedTuple):
     """Of a call, or of the whole program."""
 
     status: int | None  # None while the process lives
@@ -40,7 +40,7 @@ class Ending(NamedTuple):
 
 class Reply(NamedTuple):
     ports: list[Contents] | None  # None unless the call returned
-    ending: Ending
+    ending: ChildReport
     limit: int
     steps: int = 0  # of a measured call
 
@@ -58,7 +58,7 @@ class Reply(NamedTuple):
 class Child:
     """One run of a program."""
 
-    def __init__(self, program: Program, popen: subprocess.Popen[bytes], folder: Path) -> None:
+    def __init__(self, program: Executable, popen: subprocess.Popen[bytes], folder: Path) -> None:
         self.program, self.folder, self._popen = program, folder, popen
         self._log_read = 0
 
@@ -74,7 +74,7 @@ class Child:
         steps = int((self.folder / "steps.txt").read_bytes()) if measure else 0
         return Reply(read_contents(self.folder / "reply.bin"), ending, limit, steps)
 
-    def wait(self, cpu_seconds: int) -> Ending:
+    def wait(self, cpu_seconds: int) -> ChildReport:
         """Keeps only the end of the output, since an endless loop may print without end."""
         started = time.monotonic()
         deadline = started + _WALL_SECONDS_TO_START + cpu_seconds * _WALL_PER_CPU_SECOND
@@ -95,7 +95,9 @@ class Child:
                     break
         lines = tail.decode(errors="replace").strip().splitlines()[-_SHOWN_LINES:]
         shown = tuple(line[-300:] for line in lines)
-        return Ending(status, shown, is_starved, self._strays(status), time.monotonic() - started)
+        return ChildReport(
+            status, shown, is_starved, self._strays(status), time.monotonic() - started
+        )
 
     def _strays(self, status: int | None) -> tuple[faults.Stray, ...]:
         def text(name: str) -> str:
@@ -113,7 +115,7 @@ class Child:
 
 @contextlib.contextmanager
 def started(
-    program: Program,
+    program: Executable,
     arguments: Sequence[str] = ("serve",),
     *,
     tolerant: bool = False,

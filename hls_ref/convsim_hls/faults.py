@@ -5,7 +5,7 @@ import signal
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from convsim_hls.signature import Port
+from convsim_hls.signature import CppPort
 
 _FENCE_BYTES = 1 << 28  # as in harness/fenced_buffer.h
 _SIGNAL_CAUSES = {
@@ -43,7 +43,7 @@ def early_end(status: int, limit: int) -> str:
 
 
 def strays(
-    reports: str, files: Mapping[str, str], ports: Sequence[Port], has_ended: bool
+    reports: str, files: Mapping[str, str], ports: Sequence[CppPort], has_ended: bool
 ) -> Iterator[Stray]:
     """From the address sanitizer's log, and the files that harness/server.cpp leaves."""
     listed = reports.split("ERROR: AddressSanitizer")[1:]
@@ -59,7 +59,7 @@ def strays(
         yield Stray(what, place, is_designs=open_calls != "0")
 
 
-def _reported(report: str, addresses: str, ports: Sequence[Port]) -> Stray:
+def _reported(report: str, addresses: str, ports: Sequence[CppPort]) -> Stray:
     """The kind of access, its buffer, and the first line of the user's code that led to it."""
     access = re.search(r"\b(READ|WRITE)\b", report)
     is_write = bool(access and access[1] == "WRITE")

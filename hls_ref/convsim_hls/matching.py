@@ -15,7 +15,7 @@ from convsim.core.catalogue import (
 from convsim.core.operation import Operation
 from convsim.support.errors import InputError
 from convsim_hls.binding import RETURN
-from convsim_hls.signature import Kind, Port, Signature
+from convsim_hls.signature import CppPort, Kind, Signature
 
 
 class MismatchError(InputError):
@@ -48,7 +48,7 @@ def bind(signature: Signature, arguments: Sequence[Argument]) -> list[str | None
     return [argument.name for argument in listed] + [None] * (len(signature.ports) - len(listed))
 
 
-def _difference(port: Port, argument: Argument, arguments: Sequence[Argument]) -> str | None:
+def _difference(port: CppPort, argument: Argument, arguments: Sequence[Argument]) -> str | None:
     data = port.data
     if isinstance(argument, Scalar):
         if port.kind == Kind.STREAM or port.sizes not in ((), (1,), (-1,)):

@@ -12,7 +12,7 @@ from convsim.support.errors import InputError
 from convsim_hls.binding import RETURN
 from convsim_hls.contents import SIDE_DTYPE, Contents, Role
 from convsim_hls.execute import Reply
-from convsim_hls.signature import Kind, Port, Signature
+from convsim_hls.signature import CppPort, Kind, Signature
 
 _WHOLE_BYTES = 1 << 16  # a larger array is cut down to the pages that the call touched
 
@@ -29,7 +29,7 @@ def as_stimuli(
     return [_stimulus(n, signature, is_output, recorded[n], reply) for n, reply in measured.items()]
 
 
-def _is_written(port: Port, before: Contents, after: Contents) -> bool:
+def _is_written(port: CppPort, before: Contents, after: Contents) -> bool:
     if port.kind == Kind.STREAM:
         return len(after.data) > len(before.data)
     return port.name == RETURN or after.role == Role.OUTPUT

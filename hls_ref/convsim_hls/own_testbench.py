@@ -3,12 +3,12 @@
 from convsim.support.errors import InputError
 from convsim.support.process import in_parallel
 from convsim.vectors import Check
-from convsim_hls.build import Build
+from convsim_hls.build import Optimisation
 from convsim_hls.contents import Contents
 from convsim_hls.device import CsimDevice
 from convsim_hls.execute import TIMED_OUT, Reply
 from convsim_hls.recording import TESTBENCH_SECONDS, Recording, ended
-from convsim_hls.session import Session
+from convsim_hls.session import CppSession
 
 _LITERAL_STEPS = 200_000
 
@@ -16,7 +16,7 @@ _LITERAL_STEPS = 200_000
 def check_recording(device: CsimDevice, recording: Recording) -> list[Check]:
     """Each call again, alone and between fences, then the testbench's own verdict.
 
-    Only the design's faults fail. Checks that cannot tell have `passed` None.
+    A call that cannot be judged has `passed` None. The testbench passes only by returning 0.
     """
     seconds = device.timeout or TESTBENCH_SECONDS
     ending = recording.ending
@@ -25,13 +25,15 @@ def check_recording(device: CsimDevice, recording: Recording) -> list[Check]:
         name, ports = entry
         if name == recording.unfinished and ending and ending.status == TIMED_OUT:
             return Check(name, None, f"the testbench {ended(ending)}, in this call")
-        with Session(recording.program, tolerant=True) as session:
+        with CppSession(recording.program, tolerant=True) as session:
             reply = session.send(ports, seconds, measure=True)
         if reply.ports is not None and not reply.ending.strays:
             # Measuring lets a call run past its buffers, and the optimiser drops unused reads.
             is_small = reply.steps <= _LITERAL_STEPS
-            program = device.builder().program(Build.LITERAL) if is_small else recording.program
-            with Session(program, tolerant=True) as session:
+            program = (
+                device.builder().program(Optimisation.LITERAL) if is_small else recording.program
+            )
+            with CppSession(program, tolerant=True) as session:
                 reply = session.send(ports, seconds)._replace(steps=reply.steps)
         return _judged(name, reply, recording)
 
@@ -65,8 +67,11 @@ def _testbench_check(recording: Recording) -> Check:
     designs = [stray for stray in ending.strays if stray.is_designs]
     if designs:
         return Check("testbench", False, "\n".join(s.summary for s in designs), ending.seconds)
-    passed: bool | None = ending.status == 0
-    # Its verdict means nothing if it was cut short, or its own code is at fault.
-    if not passed and (ending.strays or ending.status == TIMED_OUT):
-        passed = None
-    return Check("testbench", passed, f"it {ended(ending)}", ending.seconds)
+    lines = [f"it {ended(ending)}"]
+    if ending.status == TIMED_OUT:
+        lines.append("either a loop is endless, or it is only slow")
+    elif ending.status and ending.strays:
+        lines.append(
+            "either the design is wrong, or the fault in the testbench's own code misled it"
+        )
+    return Check("testbench", ending.status == 0, "\n".join(lines), ending.seconds)

@@ -11,8 +11,8 @@ from convsim.support import process
 from convsim.support.cache import cached_build
 from convsim.support.errors import InputError, ToolError
 from convsim.support.guard import note_inputs
-from convsim_hls.design import Source
-from convsim_hls.toolchain import Toolchain
+from convsim_hls.design import CppSource
+from convsim_hls.toolchain import CppToolchain
 
 # Vitis HLS's language, unless the project names a later one.
 _DEFAULT_FLAGS = ("-std=gnu++14", "-DHLS_NO_XIL_FPO_LIB", "-Wcomment", "-Wno-narrowing")
@@ -44,7 +44,7 @@ class MissingHeaderError(ToolError):
 
 
 class Unit(NamedTuple):
-    source: Source
+    source: CppSource
     text: str  # Latin-1 keeps every byte, whatever the encoding of the user's files
     warnings: str
     included: set[Path]  # the user's own files
@@ -55,12 +55,12 @@ class Unit(NamedTuple):
         return _flags(self.source)
 
 
-def _flags(source: Source) -> list[str]:
+def _flags(source: CppSource) -> list[str]:
     own = (flag for flag in source.flags if not _OLD_STANDARD.fullmatch(flag))
     return [*_DEFAULT_FLAGS, *own]
 
 
-def run_compiler(toolchain: Toolchain, arguments: Sequence[str | Path], folder: Path) -> str:
+def run_compiler(toolchain: CppToolchain, arguments: Sequence[str | Path], folder: Path) -> str:
     done = process.run([*toolchain.compiler, *arguments], cwd=folder)
     if done.returncode:
         if re.search(r"No space left|Killed signal|out of memory", done.stdout):
@@ -74,7 +74,7 @@ def run_compiler(toolchain: Toolchain, arguments: Sequence[str | Path], folder: 
     return done.stdout
 
 
-def preprocess(toolchain: Toolchain, source: Source) -> Unit:
+def preprocess(toolchain: CppToolchain, source: CppSource) -> Unit:
     """Like Windows, it finds an include whatever its letter case and slashes."""
     flags = [*_flags(source), *(f"-isystem{folder}" for folder in toolchain.include_folders)]
     folders = [Path(flag[2:]) for flag in flags if flag.startswith("-I")]

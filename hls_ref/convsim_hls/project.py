@@ -11,9 +11,9 @@ from pathlib import Path, PurePosixPath
 from convsim.support.errors import InputError
 from convsim.support.files import LARGEST_TEXT_BYTES, read_bytes
 from convsim_hls.definitions import defines, definitions, without_comments
-from convsim_hls.design import DEFAULT_TOP, Design, Source
+from convsim_hls.design import DEFAULT_TOP, CppDesign, CppSource
 from convsim_hls.preprocess import find_in_any_case
-from convsim_hls.project_files import READERS, Project, is_tools_script, project_files
+from convsim_hls.project_files import READERS, ProjectFile, is_tools_script, project_files
 
 _SOURCE_SUFFIXES = {".c", ".cc", ".cpp", ".cxx", ".c++"}
 _HEADER_SUFFIXES = {".h", ".hh", ".hpp", ".hxx"}
@@ -23,7 +23,9 @@ _PATH_FLAGS = ("-I", "-isystem", "-iquote", "-include")
 _MOST_LOOSE_FILES = 200
 
 
-def find_design(path: Path | str, *, top: str | None = None, flags: Sequence[str] = ()) -> Design:
+def find_design(
+    path: Path | str, *, top: str | None = None, flags: Sequence[str] = ()
+) -> CppDesign:
     """The design in a folder, a project file or one C++ file. The options override its own."""
     path = Path(path).resolve(strict=True)
     if _is_solution(path):
@@ -42,7 +44,7 @@ def find_design(path: Path | str, *, top: str | None = None, flags: Sequence[str
         raise InputError(f"{project_file or path} has no C++ source of a design")
     extra = _with_paths(flags, lambda name: Path(name).absolute())
     sources, testbench = (
-        tuple(Source(source.path, (*source.flags, *extra)) for source in listed)
+        tuple(CppSource(source.path, (*source.flags, *extra)) for source in listed)
         for listed in (design.sources, design.testbench)
     )
     return dataclasses.replace(design, sources=sources, testbench=testbench)
@@ -82,7 +84,7 @@ def _project_file(path: Path) -> Path | None:
     return found[0] if found else None
 
 
-def _refuse_rival(folder: Path, design: Design, project_file: Path) -> None:
+def _refuse_rival(folder: Path, design: CppDesign, project_file: Path) -> None:
     """A project in a subfolder may be an old copy, and must not stand in for newer files."""
     top, listed = design.top, {source.path for source in (*design.sources, *design.testbench)}
     for file in sorted(set(folder.glob("[!.]*")) - listed):
@@ -93,7 +95,7 @@ def _refuse_rival(folder: Path, design: Design, project_file: Path) -> None:
             )
 
 
-def _locate(name: str, project: Project, folder: Path) -> Path:
+def _locate(name: str, project: ProjectFile, folder: Path) -> Path:
     """Where a path from a project file lies now, even if the project was renamed or moved."""
     parts = PurePosixPath(name.replace("\\", "/")).parts
     tails = [Path(*parts[start:]) for start in range(1, len(parts) + 1)]
@@ -123,17 +125,17 @@ def _with_paths(flags: Sequence[str], locate: Callable[[str], Path]) -> tuple[st
     return tuple(result)
 
 
-def _listed_design(project_file: Path, top: str | None) -> Design:
+def _listed_design(project_file: Path, top: str | None) -> CppDesign:
     project = READERS[_suffix(project_file)](project_file)
     folder = project_file.parent.parent if is_tools_script(project_file) else project_file.parent
 
     def locate(name: str) -> Path:
         return _locate(name, project, folder)
 
-    def sources(files: Mapping[str, str], headers: list[Path]) -> dict[str, Source]:
+    def sources(files: Mapping[str, str], headers: list[Path]) -> dict[str, CppSource]:
         headers = headers + [locate(name) for name in files if _suffix(name) in _HEADER_SUFFIXES]
         return {
-            name: Source(
+            name: CppSource(
                 locate(name),
                 (*_with_paths(split_flags(flags, project_file), locate), *_header_flags(headers)),
             )
@@ -148,7 +150,7 @@ def _listed_design(project_file: Path, top: str | None) -> Design:
     own = {source.path: source for source in listed.values()}
     testbench = sources(project.testbench, list(own)).values()
     data = (name for name in project.testbench if _suffix(name) not in _SOURCE_SUFFIXES)
-    return Design(
+    return CppDesign(
         tuple(own.values()),
         top or project.top or _likely_top(map(_text, own)),
         tuple(source for source in testbench if source.path not in own),
@@ -180,12 +182,12 @@ def _walk(folder: Path) -> Iterator[Path]:
         yield from _walk(subfolder)
 
 
-def _loose_design(path: Path, top: str | None) -> Design:
+def _loose_design(path: Path, top: str | None) -> CppDesign:
     """Every source but those that another includes. The one with a main is the testbench."""
     if not path.is_dir():
         if _suffix(path) not in _SOURCE_SUFFIXES:
             raise InputError(f"{path} is not a folder, an HLS project file or a C++ source")
-        return Design((Source(path),), top or _likely_top([_text(path)]))
+        return CppDesign((CppSource(path),), top or _likely_top([_text(path)]))
     files = list(_walk(path))
     data = [file for file in path.glob("[!.]*") if _suffix(file) in _DATA_SUFFIXES]
     flags = _header_flags([file for file in files if _suffix(file) in _HEADER_SUFFIXES])
@@ -205,10 +207,10 @@ def _loose_design(path: Path, top: str | None) -> Design:
         for text in kept.values()
         for name in re.findall(r'^[ \t]*#[ \t]*include[ \t]*"([^"\n]+)"', text, re.MULTILINE)
     }
-    sources = tuple(Source(file, flags) for file in kept if file.name not in included)
+    sources = tuple(CppSource(file, flags) for file in kept if file.name not in included)
     mains = [file for file, text in texts.items() if file not in kept and defines("main", text)]
     mains.sort(key=lambda file: (top not in texts[file], file.parent != home))
-    return Design(sources, top, tuple(Source(file, flags) for file in mains[:1]), tuple(data))
+    return CppDesign(sources, top, tuple(CppSource(file, flags) for file in mains[:1]), tuple(data))
 
 
 def _needed(texts: dict[Path, str], top: str, home: Path) -> dict[Path, str]:

@@ -18,7 +18,7 @@ from convsim.support.files import LARGEST_TEXT_BYTES, read_bytes, read_text
 _SCRIPT_SECONDS = 20
 
 
-class Project(NamedTuple):
+class ProjectFile(NamedTuple):
     top: str | None
     files: dict[str, str]  # the design's files as written, with their flags; no testbench
     base: Path  # what relative paths start from
@@ -27,7 +27,7 @@ class Project(NamedTuple):
     arguments: str = ""  # of the testbench
 
 
-def _read_app(path: Path) -> Project:
+def _read_app(path: Path) -> ProjectFile:
     """vivado_hls.app or hls.app."""
     try:
         root = ElementTree.fromstring(read_text(path).strip())
@@ -44,10 +44,10 @@ def _read_app(path: Path) -> Project:
             files[name] = flags
     arguments = next((found.get("argv", "") for found in root.iterfind(".//{*}Simulation")), "")
     base = path.parent.parent
-    return Project(root.get("top"), files, base, root.get("name"), testbench, arguments)
+    return ProjectFile(root.get("top"), files, base, root.get("name"), testbench, arguments)
 
 
-def _read_config(path: Path) -> Project:
+def _read_config(path: Path) -> ProjectFile:
     """hls_config.cfg. Its keys repeat, which configparser cannot read."""
     values = defaultdict(list)
     for line in read_text(path).splitlines():
@@ -67,10 +67,10 @@ def _read_config(path: Path) -> Project:
         return files
 
     top, arguments = next(reversed(values["syn.top"]), None), " ".join(values["csim.argv"])
-    return Project(top, listed("syn"), path.parent, None, listed("tb"), arguments)
+    return ProjectFile(top, listed("syn"), path.parent, None, listed("tb"), arguments)
 
 
-def _read_component(path: Path) -> Project:
+def _read_component(path: Path) -> ProjectFile:
     """vitis-comp.json, which names the component's configuration file."""
     try:
         names = json.loads(read_text(path))["configuration"]["configFiles"]
@@ -84,7 +84,7 @@ def _read_component(path: Path) -> Project:
     return _read_config(beside if beside.is_file() else config)
 
 
-def _read_script(path: Path) -> Project:
+def _read_script(path: Path) -> ProjectFile:
     """A Tcl script. It may compute its paths and flags, so Tcl itself reads it."""
     advice = "give --source the project folder that the script makes, or the C++ file"
     if not (tclsh := shutil.which("tclsh")):
@@ -105,8 +105,8 @@ def _read_script(path: Path) -> Project:
     arguments = "".join(re.findall(r"^arguments\t(.*)", done.stdout, re.MULTILINE))
     if is_tools_script(path):
         name = "".join(re.findall(r"^project\t(.*)", done.stdout, re.MULTILINE)[:1])
-        return Project(top, files, path.parent.parent.parent, name, testbench, arguments)
-    return Project(top, files, path.parent, None, testbench, arguments)
+        return ProjectFile(top, files, path.parent.parent.parent, name, testbench, arguments)
+    return ProjectFile(top, files, path.parent, None, testbench, arguments)
 
 
 def is_tools_script(path: Path) -> bool:
@@ -115,7 +115,7 @@ def is_tools_script(path: Path) -> bool:
     return path.name == "script.tcl" and bool(re.search(mark, read_bytes(path, LARGEST_TEXT_BYTES)))
 
 
-READERS: dict[str, Callable[[Path], Project]] = {
+READERS: dict[str, Callable[[Path], ProjectFile]] = {
     ".app": _read_app,
     ".cfg": _read_config,
     ".json": _read_component,

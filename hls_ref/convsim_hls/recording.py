@@ -11,24 +11,24 @@ from typing import NamedTuple
 from convsim.core.noise import Noise
 from convsim.support.errors import InputError
 from convsim_hls.binding import RETURN
-from convsim_hls.build import Program
+from convsim_hls.build import Executable
 from convsim_hls.contents import Contents, Role, read_contents
 from convsim_hls.definitions import defines
-from convsim_hls.design import Design
+from convsim_hls.design import CppDesign
 from convsim_hls.device import CsimDevice
-from convsim_hls.execute import TIMED_OUT, Ending, started
+from convsim_hls.execute import TIMED_OUT, ChildReport, started
 from convsim_hls.preprocess import CompileError, MissingHeaderError
-from convsim_hls.signature import Port
+from convsim_hls.signature import CppPort
 
 TESTBENCH_SECONDS = 20
 _GUESSED_SCALARS = (1, 2, 3, 4, 8, 16)
 
 
 class Recording(NamedTuple):
-    program: Program  # counts its steps
+    program: Executable  # counts its steps
     calls: dict[str, list[Contents]]  # by name, in order; each port as the call found it
     notes: list[str]
-    ending: Ending | None = None  # of the testbench, if one made the calls
+    ending: ChildReport | None = None  # of the testbench, if one made the calls
     unfinished: str | None = None  # the call in which it ended
     is_guessed: bool = False  # the scalars may not be legal
 
@@ -69,7 +69,7 @@ def record(device: CsimDevice, seed: int = 0) -> Recording:
     return Recording(program, calls, [note], is_guessed=has_scalars)
 
 
-def ended(ending: Ending) -> str:
+def ended(ending: ChildReport) -> str:
     """How a testbench ended."""
     if ending.status == TIMED_OUT:
         return "was stopped at its time limit, which --timeout raises"
@@ -80,7 +80,7 @@ def ended(ending: Ending) -> str:
     return (f"returned {status}" if status >= 0 else f"crashed with signal {-status}") + printed
 
 
-def _run_testbench(program: Program, design: Design, timeout: float | None) -> Recording:
+def _run_testbench(program: Executable, design: CppDesign, timeout: float | None) -> Recording:
     limit = math.ceil(timeout or TESTBENCH_SECONDS)
     arguments = ["record", str(limit), *design.testbench_arguments]
     with tempfile.TemporaryDirectory(prefix="convsim-") as scratch:
@@ -119,19 +119,19 @@ def _run_testbench(program: Program, design: Design, timeout: float | None) -> R
     return Recording(program, calls, notes, ending, f"call_{begun}" if begun > finished else None)
 
 
-def _with_role(port: Port, contents: Contents) -> Contents:
+def _with_role(port: CppPort, contents: Contents) -> Contents:
     return contents._replace(role=Role.SCALAR) if port.name == RETURN else contents
 
 
 def _invented(
-    ports: tuple[Port, ...], seed: int, guesses: tuple[int, ...]
+    ports: tuple[CppPort, ...], seed: int, guesses: tuple[int, ...]
 ) -> Iterator[tuple[str, list[Contents]]]:
     for number, guess in enumerate(guesses, start=1):
         noise = Noise(seed, name := f"call_{number}")
         yield name, [Contents({"data": _invented_data(port, guess, noise)}) for port in ports]
 
 
-def _invented_data(port: Port, guess: int, noise: Noise) -> bytes:
+def _invented_data(port: CppPort, guess: int, noise: Noise) -> bytes:
     if port.is_scalar:
         value = min(guess, (1 << port.data.bits - port.data.is_signed) - 1)
         if port.data.is_float:

@@ -8,10 +8,10 @@ from convsim.support.errors import InputError
 from convsim.support.process import in_parallel
 from convsim.vectors import Case
 from convsim.vectors.generate import complete
-from convsim_hls.build import Build
+from convsim_hls.build import Optimisation
 from convsim_hls.device import CsimDevice
 from convsim_hls.execute import Reply
-from convsim_hls.session import Outcome, Session
+from convsim_hls.session import CppSession, Outcome
 
 
 class Reference(NamedTuple):
@@ -27,12 +27,12 @@ def reference_cases(
     A call that gives no sound output raises InputError. If not `strict`, it expects no change.
     """
     stimuli = list(stimuli)
-    program = device.builder().program(Build.FAST)
+    program = device.builder().program(Optimisation.FAST)
     device.check_fit(program, [(stimulus.name, stimulus.layer) for stimulus in stimuli])
 
     def run(stimulus: Stimulus) -> tuple[Case, Outcome]:
         name, layer, inputs = stimulus
-        with Session(program, tolerant=True) as session:
+        with CppSession(program, tolerant=True) as session:
             outcome = session.call(layer, inputs, device.seconds(layer))
         if strict and not outcome.is_sound:
             raise InputError(

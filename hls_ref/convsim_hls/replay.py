@@ -21,7 +21,7 @@ from convsim_hls.preprocess import CompileError, MissingHeaderError
 from convsim_hls.project import find_design
 from convsim_hls.recording import TESTBENCH_SECONDS, Recording, record
 from convsim_hls.reference import stray_notes
-from convsim_hls.session import Outcome, Session
+from convsim_hls.session import CppSession, Outcome
 from convsim_hls.tool_vectors import find_tool_vectors, read_tool_vectors
 
 _ORDINARY_FLOATS = (1e-12, 1e12)
@@ -84,7 +84,7 @@ class _Replay:
             for stimulus in pair
             if stimulus
         ]
-        with Session(self._program, tolerant=True) as session:
+        with CppSession(self._program, tolerant=True) as session:
             outcomes = [session.call(s.layer, s.inputs, self._seconds) for s in planned]
         cases = []
         for stimulus, outcome in zip(planned, outcomes, strict=True):
@@ -99,7 +99,7 @@ class _Replay:
     def _measured(self) -> Iterator[tuple[str, Reply]]:
         """The calls that can be replayed, with how much of each buffer they used."""
         ending, replies = self._recording.ending, []
-        with Session(self._program, tolerant=True) as session:
+        with CppSession(self._program, tolerant=True) as session:
             for name, ports in self._recording.calls.items():
                 if name == self._recording.unfinished and ending and ending.status == TIMED_OUT:
                     self._left_out[name] = f"its C++ did not finish in {self._seconds:g} s"
@@ -117,7 +117,7 @@ class _Replay:
         self._notes += stray_notes(replies)
 
     def _alone(self, stimulus: Stimulus) -> Outcome:
-        with Session(self._program, tolerant=True) as session:
+        with CppSession(self._program, tolerant=True) as session:
             return session.call(stimulus.layer, stimulus.inputs, self._seconds)
 
     def _needs_others(self, case: Case) -> bool:

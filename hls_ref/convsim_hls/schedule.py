@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from convsim.core.operation import Operation
 from convsim.vectors import Case
-from convsim_hls.build import Build
+from convsim_hls.build import Optimisation
 
 _LITERAL_EFFORT = 80_000  # for all the cases that run unoptimised
 _REPEATED_EFFORT = 10_000  # of a chain's own cases
-_CHAIN_EFFORT = {Build.LITERAL: 20_000, Build.FAST: 200_000}
+_CHAIN_EFFORT = {Optimisation.LITERAL: 20_000, Optimisation.FAST: 200_000}
 _CHAIN_CASES = 8
 _CHAIN_PER_COMPANION = 8
 
@@ -18,7 +18,7 @@ _CHAIN_PER_COMPANION = 8
 class Chain(NamedTuple):
     """The work of one process."""
 
-    build: Build
+    optimisation: Optimisation
     cases: list[Case]  # those that it gives results for
     calls: list[Case]
     spot_check: Case | None = None  # also begin this one unoptimised
@@ -38,20 +38,25 @@ def chains(cases: Sequence[Case], all_literal: bool) -> list[Chain]:
     efforts = {case: effort(case.layer) for case in cases}
     ordered = sorted(efforts, key=efforts.__getitem__)
     small = _within(ordered, efforts, _LITERAL_EFFORT)
-    large_build = Build.LITERAL if all_literal else Build.FAST
+    for_large = Optimisation.LITERAL if all_literal else Optimisation.FAST
     least = _CHAIN_PER_COMPANION * efforts[ordered[0]]
     # They take turns, since any one of them might leave the state as it found it.
     companions = itertools.cycle(small[:_CHAIN_CASES] or ordered[:1])
     planned: list[Chain] = []
-    for build, group in ((Build.LITERAL, small), (large_build, ordered[len(small) :][::-1])):
+    for optimisation, group in (
+        (Optimisation.LITERAL, small),
+        (for_large, ordered[len(small) :][::-1]),
+    ):
         while group:
-            fitting = _within(group[:_CHAIN_CASES], efforts, max(least, _CHAIN_EFFORT[build]))
+            fitting = _within(
+                group[:_CHAIN_CASES], efforts, max(least, _CHAIN_EFFORT[optimisation])
+            )
             own, group = group[: len(fitting) or 1], group[len(fitting) or 1 :]
             companion = next(companions)
             repeats = _within(sorted(own, key=efforts.__getitem__), efforts, _REPEATED_EFFORT)
             rest = [case for case in own if case is not companion]
             calls = [companion, *rest, *(c for c in repeats[::-1] if c is not companion), companion]
-            planned.append(Chain(build, own, calls))
+            planned.append(Chain(optimisation, own, calls))
     if not (small or all_literal):
         planned[-1] = planned[-1]._replace(spot_check=ordered[0])
     return planned

@@ -9,11 +9,11 @@ import numpy as np
 from convsim.core.arguments import Array, Buffer
 from convsim.core.operation import Operation
 from convsim.vectors import Case, Result
-from convsim_hls.build import Program
+from convsim_hls.build import Executable
 from convsim_hls.contents import SIDE_DTYPE, Contents, contents_of
 from convsim_hls.execute import Child, Reply, started
 from convsim_hls.matching import bind
-from convsim_hls.signature import Kind, Port
+from convsim_hls.signature import CppPort, Kind
 
 
 class Outcome(NamedTuple):
@@ -35,10 +35,10 @@ class Outcome(NamedTuple):
         )
 
 
-class Session(contextlib.ExitStack):
+class CppSession(contextlib.ExitStack):
     """The process starts at the first call, and again after a call that ends it."""
 
-    def __init__(self, program: Program, *, tolerant: bool = False) -> None:
+    def __init__(self, program: Executable, *, tolerant: bool = False) -> None:
         super().__init__()
         self._program, self._tolerant = program, tolerant
         self._child: Child | None = None
@@ -90,7 +90,7 @@ def _filled(buffer: Buffer, before: Array, after: Mapping[str, bytes]) -> Array:
 
 
 def _misuse(
-    buffer: Buffer, port: Port, old: Contents, new: Contents, is_last_described: bool
+    buffer: Buffer, port: CppPort, old: Contents, new: Contents, is_last_described: bool
 ) -> Iterator[str]:
     word = port.data.packed_bytes
     words, found = -(-len(old.data) // word), len(new.data) // word

@@ -48,7 +48,7 @@ class Field(NamedTuple):
         return self.is_number and not self.is_float and not re.search("ap_u|unsig|bool", self.type)
 
 
-class Port(NamedTuple):
+class CppPort(NamedTuple):
     """A parameter, or the return value."""
 
     name: str
@@ -108,7 +108,7 @@ class Port(NamedTuple):
 
 class Signature(NamedTuple):
     definition: Definition
-    ports: tuple[Port, ...]
+    ports: tuple[CppPort, ...]
     stated_lanes: int | None = None  # the value of a constant named K, if the source has one
 
     def arguments(self) -> list[Argument]:
@@ -126,7 +126,7 @@ class Signature(NamedTuple):
             if port.fixed_shape and not port.is_scalar
         }
 
-    def looks_written(self, port: Port) -> bool:
+    def looks_written(self, port: CppPort) -> bool:
         declared = next((p.text for p in self.definition.parameters if p.name == port.name), None)
         if declared is None or re.match(r"const\b", declared):
             return declared is None
@@ -137,7 +137,7 @@ class Signature(NamedTuple):
         return bool(re.search(f"{target}|{copied}", body) or _OUTPUT_NAME.search(port.name))
 
 
-def read_ports(described: str) -> tuple[Port, ...]:
+def read_ports(described: str) -> tuple[CppPort, ...]:
     """From what harness/server.cpp prints."""
     ports = []
     for record in re.split(r"(?m)^port\t", described)[1:]:
@@ -149,7 +149,7 @@ def read_ports(described: str) -> tuple[Port, ...]:
             if "axis_absent" not in spelt
         }
         shape = tuple(map(int, sizes.split()))
-        port = Port(name, Kind(int(kind)), int(element_bytes), shape, fields)
+        port = CppPort(name, Kind(int(kind)), int(element_bytes), shape, fields)
         if port.data.type.endswith("*") or (port.kind == Kind.STREAM and shape not in ((), (-1,))):
             what = "an array of streams" if port.kind == Kind.STREAM else "a pointer to pointers"
             raise InputError(f"the argument {name} is {what}, which convsim cannot drive")

@@ -11,7 +11,7 @@ from convsim.vectors import Case
 from convsim_hls.binding import RETURN, binding, port_names
 from convsim_hls.contents import contents_of, write_contents
 from convsim_hls.definitions import Definition, definitions, without_comments
-from convsim_hls.design import HARNESS_FOLDER, Design
+from convsim_hls.design import HARNESS_FOLDER, CppDesign
 from convsim_hls.preprocess import preprocess
 from convsim_hls.toolchain import find_toolchain
 
@@ -36,7 +36,7 @@ int main(int argc, char **argv) {{ return convsim::run_cases(argc, argv, {depth}
 
 
 def write_testbench(
-    design: Design, cases: Sequence[Case], names: Sequence[str], folder: Path, depth: int
+    design: CppDesign, cases: Sequence[Case], names: Sequence[str], folder: Path, depth: int
 ) -> None:
     """Writes testbench.cpp, its headers, and each case under vectors/NAME.
 
@@ -57,7 +57,7 @@ def write_testbench(
     (folder / "vectors" / "cases.txt").write_bytes("".join(f"{n}\n" for n in names).encode())
 
 
-def _find_top(design: Design) -> tuple[str, Definition]:
+def _find_top(design: CppDesign) -> tuple[str, Definition]:
     """The top function, and the lines above it that its signature may need."""
     found = [
         (source, top)

@@ -22,8 +22,8 @@ _NOT_HEXADECIMAL = re.compile(r"(?<!\S)(?!0x[0-9a-fA-F]+(?!\S))\S+")
 _POINTER = re.compile(r"(\w+) <= (\d+) \* DATA_byte_num;")
 _STEPS_PER_WORD = 16  # the files do not say how much work a call is
 
-Words = list[str]  # in hexadecimal
-Files = dict[tuple[str, bool], list[Words]]  # by name, and whether it is an output
+HexWords = list[str]  # in hexadecimal
+Files = dict[tuple[str, bool], list[HexWords]]  # by name, and whether it is an output
 
 
 def find_tool_vectors(source: Path, near: Path | None = None) -> Path | None:
@@ -87,7 +87,7 @@ def _split_memories(folder: Path, files: Files) -> set[str]:
     return pointers
 
 
-def _transactions(path: Path) -> list[Words]:
+def _transactions(path: Path) -> list[HexWords]:
     blocks = _TRANSACTION.findall(read_text(path))
     for block in blocks:
         if other := _NOT_HEXADECIMAL.search(block):
@@ -129,7 +129,7 @@ def _case(number: int, files: Files, streams: set[str], pointers: set[str]) -> C
     return complete(stimulus, expected=call.join_outputs(after))
 
 
-def _array(words: Words, is_side: bool) -> Array:
+def _array(words: HexWords, is_side: bool) -> Array:
     """Vivado HLS writes one digit more than a word has, and Vitis HLS does not."""
     numbers = [int(word, 16) for word in words]
     if is_side:

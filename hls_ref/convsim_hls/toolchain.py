@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from convsim.support import process
+from convsim.support.compiler import find_cxx
 from convsim.support.errors import ToolError, require_extra
 
 # What the vendor's settings64.sh sets, and where its installer puts things by default.
@@ -18,7 +19,7 @@ _INSTALL_ROOTS = (Path("/tools/Xilinx"), Path("/opt/Xilinx"))
 _OWN_HEADERS = Path(__file__).parent / "include"
 
 
-class Toolchain(NamedTuple):
+class CppToolchain(NamedTuple):
     compiler: tuple[str, ...]
     version: str
     headers: Path  # the folder that holds ap_int.h
@@ -30,23 +31,12 @@ class Toolchain(NamedTuple):
         return [self.headers] if is_vendors else [_OWN_HEADERS, self.headers]
 
 
-def find_toolchain() -> Toolchain:
-    compiler = _find_compiler()
+def find_toolchain() -> CppToolchain:
+    compiler = find_cxx()
     version = process.run([*compiler, "--version"])
     if version.returncode:
         raise ToolError(f"{shlex.join(compiler)} --version failed: {version.stdout.strip()}")
-    return Toolchain(compiler, version.stdout.partition("\n")[0], find_headers())
-
-
-def _find_compiler() -> tuple[str, ...]:
-    chosen = shlex.split(os.environ.get("CXX", ""))
-    for name in chosen[:1] or ("c++", "g++", "clang++"):
-        if program := shutil.which(name):
-            return (str(Path(program).absolute()), *chosen[1:])
-    cause = f"CXX names {chosen[0]}, which was not found" if chosen else "no C++ compiler was found"
-    raise ToolError(
-        f"{cause}; install one (sudo apt install g++, inside WSL2 on Windows) or name it in CXX"
-    )
+    return CppToolchain(compiler, version.stdout.partition("\n")[0], find_headers())
 
 
 def _vendor_installs() -> Iterator[Path]:

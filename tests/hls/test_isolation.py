@@ -5,7 +5,7 @@ import pytest
 
 from convsim.vectors import judge
 from convsim_hls import CsimDevice, find_design
-from convsim_hls.build import Build
+from convsim_hls.build import Optimisation
 from convsim_hls.schedule import chains
 from hls.designs import CORE, DECLARATION, HEADER, small_case, write_files
 
@@ -122,7 +122,7 @@ def test_a_large_case_is_checked_too(design, name):
     number = list(DEEDS).index(name)
     sizes = {"chin": 8, "hin": 8, "win": 5, "chout": 256}  # the input still has 40 words
     case = small_case(out_precision=number % 16, relu=number >= 16, **sizes)
-    assert chains([case], all_literal=False)[0].build is Build.FAST
+    assert chains([case], all_literal=False)[0].optimisation is Optimisation.FAST
     (result,) = CsimDevice(design).run([case])
     assert "out" in result.faults[0]
 

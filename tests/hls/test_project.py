@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from convsim.support.errors import InputError
-from convsim_hls import Source, find_design
+from convsim_hls import CppSource, find_design
 from hls.designs import write_files
 
 TOP = "void Conv(int a) {}"
@@ -34,7 +34,7 @@ def test_the_project_file_gives_sources_top_and_flags(tmp_path, name, encoding):
         design = find_design(path)
         assert design.top == "engine"
         assert design.sources == (
-            Source(folder / "engine.cpp", ("-DK=4", f"-I{folder}/inc", "-DSIM")),
+            CppSource(folder / "engine.cpp", ("-DK=4", f"-I{folder}/inc", "-DSIM")),
         )
 
 
@@ -79,7 +79,7 @@ def test_a_vitis_config_file(tmp_path):
     write_files(tmp_path, FILES | {"component/hls_config.cfg": config})
     design = find_design(tmp_path / "component")
     assert design.top == "engine"
-    assert design.sources == (Source(tmp_path / "engine.cpp", ("-DK=4", f"-I{tmp_path}/inc")),)
+    assert design.sources == (CppSource(tmp_path / "engine.cpp", ("-DK=4", f"-I{tmp_path}/inc")),)
 
 
 @pytest.mark.parametrize("named", ["settings/a.ini", "C:\\\\work\\\\core\\\\b.ini"])
@@ -90,7 +90,7 @@ def test_a_vitis_component_names_its_config_file(tmp_path, named):
     write_files(write_files(tmp_path, FILES) / "core", files | {"vitis-comp.json": component})
     design = find_design(tmp_path / "core")
     assert (design.top, names(design)) == ("engine", ["engine.cpp"])
-    assert design.testbench == (Source(tmp_path / "main.cpp", (f"-I{tmp_path}",)),)
+    assert design.testbench == (CppSource(tmp_path / "main.cpp", (f"-I{tmp_path}",)),)
     assert design.testbench_arguments == ("-n", "3")
 
 
@@ -108,7 +108,7 @@ def test_the_tools_own_script_has_paths_from_the_projects_parent(tmp_path):
     folder = write_files(tmp_path, files) / "core 2"
     for path in (folder, folder / "solution1" / "script.tcl"):
         design = find_design(str(path))
-        assert (design.top, design.sources) == ("engine", (Source(folder / "engine.cpp"),))
+        assert (design.top, design.sources) == ("engine", (CppSource(folder / "engine.cpp"),))
         assert design.testbench[0].path == tmp_path / "main.cpp"
         assert design.testbench_arguments == ("a", "b")
 
@@ -133,7 +133,10 @@ def test_a_tcl_script_is_read_but_changes_nothing(tmp_path):
     """
     folder = write_files(tmp_path / "工程 1", FILES | {"run_hls.tcl": script})
     design = find_design(folder)
-    assert (design.top, design.sources) == ("engine", (Source(folder / "engine.cpp", ("-DK=4",)),))
+    assert (design.top, design.sources) == (
+        "engine",
+        (CppSource(folder / "engine.cpp", ("-DK=4",)),),
+    )
     assert (folder / "old.cpp").exists()
     assert not (folder / "ran").exists()
 

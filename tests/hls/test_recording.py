@@ -101,10 +101,10 @@ def test_a_long_call_is_named_and_left_out(project):
         ("0", 0, [True, True, True], "it returned 0"),
         ("2", 1, [True, False, False], "read outside gain: it has 2 words, and this was word 2"),
         ("3", 0, [True, None, True], "this was word -1"),
-        ("4", 0, [True, None, None], "stopped at its time limit"),
+        ("4", 1, [True, None, False], "stopped at its time limit"),
         ("fails", 1, [True, True, False], "it returned 1"),
-        ("careless", 0, [True, True, None], "the testbench's own code has a fault"),
-        ("endless", 0, [True, True, None], "stopped at its time limit"),
+        ("careless", 1, [True, True, False], "the testbench's own code has a fault"),
+        ("endless", 1, [True, True, False], "stopped at its time limit"),
         ("many", 0, [True] * 33, "makes 100,002 calls, and the first 32"),
     ],
 )

@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from convsim_hls import CsimDevice, find_design
-from convsim_hls.design import Source
+from convsim_hls.design import CppSource
 from convsim_hls.preprocess import preprocess, run_compiler
 from convsim_hls.short_cuts import with_short_cuts
 from convsim_hls.toolchain import find_toolchain
@@ -53,7 +53,7 @@ int main() { tries<ap_int<128> >(), tries<ap_int<136> >(), tries<ap_uint<65> >()
 def test_every_range_and_product_is_the_same(tmp_path):
     toolchain = find_toolchain()
     (tmp_path / "ranges.cpp").write_text(PROGRAM)
-    text = preprocess(toolchain, Source(tmp_path / "ranges.cpp", ())).text
+    text = preprocess(toolchain, CppSource(tmp_path / "ranges.cpp", ())).text
 
     def printed(code):
         (tmp_path / "unit.ii").write_text(code, encoding="latin-1")

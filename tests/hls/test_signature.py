@@ -10,18 +10,18 @@ from convsim.core.catalogue import find_description
 from convsim.support.errors import InputError
 from convsim_hls.definitions import definitions, without_comments
 from convsim_hls.matching import bind, built_in_description, built_lanes
-from convsim_hls.signature import Field, Kind, Port, Signature
+from convsim_hls.signature import CppPort, Field, Kind, Signature
 
 (TOP,) = definitions("void Conv() {}")
 
 
 def scalar(name, bits):
-    return Port(name, Kind.VALUE, 4, (), {"data": Field(f"ap_uint<{bits}>", bits, 4)})
+    return CppPort(name, Kind.VALUE, 4, (), {"data": Field(f"ap_uint<{bits}>", bits, 4)})
 
 
 def pointer(name, bits=128, element=None):
     data = Field(element or f"ap_int<{bits}>", bits, bits // 8)
-    return Port(name, Kind.POINTER, bits // 8, (-1,), {"data": data})
+    return CppPort(name, Kind.POINTER, bits // 8, (-1,), {"data": data})
 
 
 def stock(bus=128, **changes):

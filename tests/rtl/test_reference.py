@@ -11,7 +11,7 @@ from cocotb_tools.runner import get_results, get_runner
 from convsim.cores.conv.geometry import SIZE_FIELDS
 from convsim.cores.conv.layer import Layer
 from convsim.timing import Core, estimate
-from convsim.timing.fit_build import check_trials
+from convsim.timing.fit_build import check_experiments
 from convsim.vectors import default_suite, generate_case, judge
 from convsim_rtl import FixedMemory, RandomMemory, RtlDevice, reference_design
 from convsim_rtl.simulators import find_tool
@@ -65,7 +65,7 @@ def test_other_parameters_follow_the_law_with_no_x_in_icarus(core):
     for not_a_parameter in ("LANES", "PORT_OVERHEAD", "CALIBRATED"):
         del constants[not_a_parameter]
     design = reference_design(core.lanes, **constants)
-    memories = {generate_case(t.name, t.layer): t.memory for t in check_trials(core.lanes)}
+    memories = {generate_case(t.name, t.layer): t.memory for t in check_experiments(core.lanes)}
     fixed = RtlDevice(design, "icarus", lambda case: FixedMemory(**asdict(memories[case])), jobs=1)
     for result in passing_results(fixed, list(memories)):
         assert result.cycles == estimate(result.case.layer, memories[result.case], core).cycles

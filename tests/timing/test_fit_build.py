@@ -7,15 +7,18 @@ from hypothesis import strategies as st
 
 from convsim.cores.conv.geometry import LANE_COUNTS
 from convsim.timing import Core, estimate
-from convsim.timing.fit_build import MOST_CONSUME_SLOTS, Run, calibrate
+from convsim.timing.fit_build import MOST_CONSUME_SLOTS, Measurement, calibrate
 from unseen import unseen_runs
 
 
 def timed_by(core, extra=lambda layer, memory: 0):
-    def measure(trials):
+    def measure(experiments):
         return [
-            Run(trial, estimate(trial.layer, trial.memory, core).cycles + extra(*trial[1:]))
-            for trial in trials
+            Measurement(
+                experiment,
+                estimate(experiment.layer, experiment.memory, core).cycles + extra(*experiment[1:]),
+            )
+            for experiment in experiments
         ]
 
     return measure
@@ -95,7 +98,10 @@ def test_a_build_with_another_law_is_missed(extra):
 def test_nonsense_gives_misses_rather_than_an_error(seed):
     rng = random.Random(seed)
 
-    def measure(trials):
-        return [Run(trial, rng.randint(1, 10 ** rng.randint(1, 8))) for trial in trials]
+    def measure(experiments):
+        return [
+            Measurement(experiment, rng.randint(1, 10 ** rng.randint(1, 8)))
+            for experiment in experiments
+        ]
 
     assert calibrate(8, measure).misses

@@ -100,6 +100,30 @@ def test_slices_that_look_linear_do_not_mislead(law, layer):
     assert timed(law, layer)[0].cycles == pytest.approx(true_cycles(law, layer), rel=1e-3)
 
 
+def test_passes_that_repeat_exactly_cost_eight_times_the_smallest_slice():
+    law, layer = filters_at_once(4), Layer(chin=200, hin=40, win=100, chout=64, mode="valid")
+    result, simulated = timed(law, layer)
+    assert result.cycles == true_cycles(law, layer)
+    assert simulated < 8.5 * true_cycles(law, replace(layer, hin=3, chout=4))
+
+
+def test_a_second_pass_that_differs_only_in_the_real_layer_is_noticed():
+    def first_pass_slower(cycles, layer, zeros):
+        return cycles + (layer.chin - 1) * layer.wout * layer.hout
+
+    law, layer = altered(filters_at_once(4), first_pass_slower), replace(LARGE, chout=640)
+    assert timed(law, layer)[0].cycles == true_cycles(law, layer)
+
+
+def test_a_large_tile_is_found_in_few_runs():
+    law, layer = tiled(32, 26), Layer(chin=256, hin=13, win=13, chout=512)
+    stopwatch = LawStopwatch(law)
+    (result,) = time_layers([layer], stopwatch, SYSTEM)
+    assert result.method == "slices (chout by 32), confirmed"
+    assert result.cycles == true_cycles(law, layer)
+    assert len(stopwatch.simulated) < 30
+
+
 def test_a_law_that_never_repeats_is_simulated_whole_at_under_twice_the_cost():
     def slower_with_depth(cycles, layer, zeros):
         return cycles + (layer.chin - 1) * (layer.hout * layer.chout) ** 2 // 100

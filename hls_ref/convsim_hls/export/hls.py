@@ -11,11 +11,11 @@ from convsim.core.catalogue import built_in_name
 from convsim.support.errors import InputError
 from convsim.vectors import Case
 from convsim.vectors.exporting import ascii_name, labels, staged
-from convsim_hls.design import CPP_FOLDER, Design, reference_design
+from convsim_hls.design import CPP_FOLDER, CppDesign, reference_design
 from convsim_hls.testbench import write_testbench
 
 
-def export_hls(cases: Sequence[Case], folder: Path, design: Design | None = None) -> None:
+def export_hls(cases: Sequence[Case], folder: Path, design: CppDesign | None = None) -> None:
     """The project names the files of `design` where they lie, or else has a copy of our C++."""
     with staged(cases, folder, "hls") as stage:
         if design:
@@ -41,13 +41,13 @@ def export_hls(cases: Sequence[Case], folder: Path, design: Design | None = None
         )
 
 
-def _own_design(case: Case) -> Design:
+def _own_design(case: Case) -> CppDesign:
     if not (name := built_in_name(type(case.layer))):
         raise InputError(f"case {case.name} is for a core of your own; name its C++ with --source")
     return reference_design(case.layer.lanes, case.arithmetic, name)
 
 
-def _seen_from(folder: Path, design: Design) -> tuple[list[str], list[str]]:
+def _seen_from(folder: Path, design: CppDesign) -> tuple[list[str], list[str]]:
     """The sources and their flags, with relative paths. The testbench needs their headers too."""
 
     def relative(path: Path | str) -> str:

@@ -7,15 +7,14 @@ compile the run-time library again for every design.
 import ctypes.util
 import itertools
 import operator
-import os
 import re
-import shutil
 from collections.abc import Mapping
 from functools import cached_property, partial
 from pathlib import Path
 
 from convsim.support import process
 from convsim.support.cache import cached_build
+from convsim.support.compiler import find_cxx
 from convsim.support.errors import ToolError
 from convsim_rtl.compilers import staging
 from convsim_rtl.simulators import find_tool, tool_version
@@ -47,11 +46,7 @@ class VerilatorTools:
         self.verilator = find_tool("verilator")
         self.prefix = self.verilator.resolve().parent.parent
         # conda-forge's Verilator brings a compiler of its own.
-        names = (os.environ.get("CXX"), "c++", "g++", *self.prefix.glob("bin/*-conda-*-c++"))
-        compiler = next(filter(None, (shutil.which(name) for name in names if name)), None)
-        if compiler is None:
-            raise ToolError("Verilator needs a C++ compiler; install g++, or name one in CXX")
-        self.compiler = compiler
+        self.compiler, *self._users_flags = find_cxx(self.prefix.glob("bin/*-conda-*-c++"))
 
     @cached_property
     def include(self) -> Path:
@@ -69,10 +64,13 @@ class VerilatorTools:
 
     def identity(self) -> list[str]:
         compiler_version = process.run([self.compiler, "--version"]).stdout
+        compiler_version += " ".join(self._users_flags)
         return [str(self.verilator), str(tool_version(self.verilator)), compiler_version]
 
     def cxx(self, arguments: list[str | Path], folder: Path) -> None:
-        outcome = process.run([self.compiler, *self.flags, *arguments], cwd=folder)
+        outcome = process.run(
+            [self.compiler, *self._users_flags, *self.flags, *arguments], cwd=folder
+        )
         if outcome.returncode:
             raise ToolError(f"{self.compiler} failed on Verilator's C++:\n{outcome.stdout[-2000:]}")
 

@@ -17,7 +17,7 @@ from convsim.timing.units import number_text, resources_text, time_text
 if TYPE_CHECKING:
     from convsim_rtl.stopwatch import Stopwatch
 
-Results = Sequence[tuple[str, Timed]]
+NamedTimings = Sequence[tuple[str, Timed]]
 
 
 def _figures(name: str, each: Timed, system: System) -> dict[str, Any]:
@@ -50,7 +50,7 @@ def build_facts(stopwatch: "Stopwatch", resources: Resources | None) -> dict[str
     }
 
 
-def as_json(results: Results, system: System) -> dict[str, Any]:
+def as_json(results: NamedTimings, system: System) -> dict[str, Any]:
     timings = [each for _, each in results]
     spent = total_spent(timings)
     seconds = system.seconds(sum(spent))
@@ -70,7 +70,7 @@ def as_json(results: Results, system: System) -> dict[str, Any]:
     } | system.board_json()
 
 
-def write_figures(path: Path, results: Results, system: System) -> None:
+def write_figures(path: Path, results: NamedTimings, system: System) -> None:
     rows = [
         _figures(name, each, system)
         | each.spent._asdict()
@@ -84,7 +84,7 @@ def write_figures(path: Path, results: Results, system: System) -> None:
 
 
 def print_summary(
-    results: Results, system: System, stopwatch: "Stopwatch", resources: Resources | None
+    results: NamedTimings, system: System, stopwatch: "Stopwatch", resources: Resources | None
 ) -> None:
     timings = [each for _, each in results]
     spent = total_spent(timings)

@@ -15,7 +15,7 @@ from convsim.cores.conv.lookalike import with_width_check
 from convsim.support.errors import InputError
 from convsim.support.files import refuse_folder
 from convsim.timing import write_core
-from convsim.timing.fit_build import Calibration, Run, Trial, calibrate
+from convsim.timing.fit_build import Calibration, Experiment, Measurement, calibrate
 from convsim.timing.parameters import CONSTANTS
 from convsim.vectors import generate_case
 from convsim_rtl import FixedMemory, RtlDesign, RtlDevice, find_design
@@ -64,11 +64,13 @@ def _measure(
     simulator: Simulator,
     as_json: bool,
     facts: dict[str, str],
-    trials: Sequence[Trial],
-) -> list[Run]:
-    trial_of = {generate_case(trial.name, trial.layer): trial for trial in trials}
-    cases = list(trial_of)
-    memories = {case: astuple(trial.memory) for case, trial in trial_of.items()}
+    experiments: Sequence[Experiment],
+) -> list[Measurement]:
+    experiment_of = {
+        generate_case(experiment.name, experiment.layer): experiment for experiment in experiments
+    }
+    cases = list(experiment_of)
+    memories = {case: astuple(experiment.memory) for case, experiment in experiment_of.items()}
     device = RtlDevice(design, simulator, lambda case: FixedMemory(*memories[case]))
     running = with_width_check(device.run(cases), RtlDevice(design, simulator))
     results = list(progress(running, len(cases), "Timing"))
@@ -81,17 +83,17 @@ def _measure(
             "convsim cosim checks values"
         )
     cycles = {result.case: result.cycles for result in results if result.cycles is not None}
-    return [Run(trial, cycles[case]) for case, trial in trial_of.items()]
+    return [Measurement(experiment, cycles[case]) for case, experiment in experiment_of.items()]
 
 
 def _entries(calibration: Calibration) -> list[dict[str, Any]]:
     return [
         {
-            "name": run.trial.name,
-            "layer": run.trial.layer.describe(),
+            "name": run.experiment.name,
+            "layer": run.experiment.layer.describe(),
             "role": role,
-            "read_latency": run.trial.memory.read_latency,
-            "write_latency": run.trial.memory.write_latency,
+            "read_latency": run.experiment.memory.read_latency,
+            "write_latency": run.experiment.memory.write_latency,
             "cycles": run.cycles,
             "predicted_cycles": calibration.predicted(run),
             "residual": run.cycles - calibration.predicted(run),

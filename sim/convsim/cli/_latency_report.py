@@ -12,7 +12,7 @@ from convsim.timing.boards import FITTED_BOARD
 from convsim.timing.model import BREAKDOWN_LABELS
 from convsim.timing.units import number_text, time_text
 
-Results = Sequence[tuple[str, Estimate]]
+NamedEstimates = Sequence[tuple[str, Estimate]]
 
 
 def _figures(name: str, each: Estimate, system: System) -> dict[str, Any]:
@@ -30,11 +30,11 @@ def _figures(name: str, each: Estimate, system: System) -> dict[str, Any]:
     }
 
 
-def _total_breakdown(results: Results) -> Breakdown:
+def _total_breakdown(results: NamedEstimates) -> Breakdown:
     return Breakdown(*map(sum, zip(*(each.breakdown for _, each in results), strict=True)))
 
 
-def as_json(results: Results, system: System) -> dict[str, Any]:
+def as_json(results: NamedEstimates, system: System) -> dict[str, Any]:
     breakdown = _total_breakdown(results)
     seconds = system.seconds(sum(breakdown))
     return {
@@ -74,7 +74,7 @@ def print_causes(causes: Mapping[str, int], system: System) -> None:
     print_table(("spent on", "cycles", "time", "share"), rows)
 
 
-def write_figures(path: Path, results: Results, system: System) -> None:
+def write_figures(path: Path, results: NamedEstimates, system: System) -> None:
     assumed = assumed_columns(system)
     rows = [
         _figures(name, each, system) | each.breakdown._asdict() | vars(each.layer) | assumed
@@ -83,7 +83,7 @@ def write_figures(path: Path, results: Results, system: System) -> None:
     write_csv(path, list(rows[0]), (row.values() for row in rows))
 
 
-def print_summary(results: Results, system: System) -> None:
+def print_summary(results: NamedEstimates, system: System) -> None:
     breakdown = _total_breakdown(results)
     total = sum(breakdown)
     reported = sum(each.trip_count_estimate for _, each in results)

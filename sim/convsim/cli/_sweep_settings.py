@@ -9,15 +9,15 @@ from typing import TypeVar
 from convsim.support.errors import InputError
 from convsim.timing.sweeps import MOST_POINTS, check_parameters
 
-Value = int | float | str
-Subject = TypeVar("Subject")
+SettingValue = int | float | str
+_Varied = TypeVar("_Varied")
 _WHOLE = r"\s*([0-9]{1,15})\s*"
 _RANGE = re.compile(rf"{_WHOLE}(?::|\.\.){_WHOLE}(?::{_WHOLE})?")
 
 
 def parse_settings(
     varied: Sequence[str], fixed: Sequence[str]
-) -> tuple[dict[str, list[Value]], dict[str, Value]]:
+) -> tuple[dict[str, list[SettingValue]], dict[str, SettingValue]]:
     """The values of each --vary, and the one value of each --set."""
     parsed = [_parse(text) for text in (*varied, *fixed)]
     check_parameters(name for name, _ in parsed)
@@ -28,11 +28,11 @@ def parse_settings(
 
 
 def hold(
-    vary: Callable[[Subject, dict[str, Value]], Subject],
-    subject: Subject,
-    fixed: dict[str, Value],
-    axes: dict[str, list[Value]],
-) -> Subject:
+    vary: Callable[[_Varied, dict[str, SettingValue]], _Varied],
+    subject: _Varied,
+    fixed: dict[str, SettingValue],
+    axes: dict[str, list[SettingValue]],
+) -> _Varied:
     """`subject` with the --set values. If they need a varied one, it takes an end of its range."""
     try:
         return vary(subject, fixed)
@@ -43,12 +43,12 @@ def hold(
         raise
 
 
-def _parse(text: str) -> tuple[str, list[Value]]:
+def _parse(text: str) -> tuple[str, list[SettingValue]]:
     name, _, listed = text.lower().partition("=")
     name = name.strip().replace("-", "_")
     if not listed:
         raise InputError(f"{text!r} gives no values; write chin=1:64, chin=8:64:8 or lanes=4,8,16")
-    values: list[Value] = []
+    values: list[SettingValue] = []
     for item in listed.split(","):
         more = _values(name, item.strip())
         if len(values) + len(more) > MOST_POINTS:
@@ -57,7 +57,7 @@ def _parse(text: str) -> tuple[str, list[Value]]:
     return name, values
 
 
-def _values(name: str, item: str) -> Sequence[Value]:
+def _values(name: str, item: str) -> Sequence[SettingValue]:
     if name == "mode":
         return [item]
     if name == "overlap" and item in ("false", "true"):

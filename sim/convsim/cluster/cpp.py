@@ -14,7 +14,7 @@ from convsim.cluster.parcels import check_same
 from convsim.cluster.scheduler import Cluster
 from convsim.vectors.case import Case, Result
 from convsim_hls import CsimDevice
-from convsim_hls.build import Builder
+from convsim_hls.build import CppBuilder
 from convsim_hls.schedule import Chain, effort
 
 
@@ -25,7 +25,7 @@ class _Answer(NamedTuple):
 
 
 def run_chains(
-    cluster: Cluster, device: CsimDevice, builder: Builder, chains: list[Chain]
+    cluster: Cluster, device: CsimDevice, builder: CppBuilder, chains: list[Chain]
 ) -> Iterator[Result]:
     # The token keeps a worker from trusting, in a later run, files that it built in this one.
     parts = builder.design, builder.units, device.toolchain.version, device.timeout, uuid.uuid4()

@@ -10,7 +10,7 @@ from convsim.cores.conv.geometry import VALUE_BITS
 from convsim.cores.conv.layer import Layer
 from convsim.support.errors import InputError
 from convsim.timing.model import TripCounts, trip_counts
-from convsim.timing.parameters import ByLanes, Core
+from convsim.timing.parameters import ByLanes, Core, check_some
 from convsim.timing.system import System
 
 # From the stock core into the family. Each step keeps those before it.
@@ -47,14 +47,9 @@ class LoopTripCount(NamedTuple):
         return f"#pragma HLS LOOP_TRIPCOUNT min={self.min} max={self.max} avg={self.avg}"
 
 
-def _check_some(layers: Sequence[Layer]) -> None:
-    if not layers:
-        raise InputError("layers is empty, but at least one is needed")
-
-
 def loop_trip_counts(layers: Sequence[Layer]) -> list[LoopTripCount]:
     """For each of the six loops, outermost first."""
-    _check_some(layers)
+    check_some(layers)
     per_loop = zip(*map(trip_counts, layers), strict=True)
     return [
         LoopTripCount(loop, min(trips), max(trips), round(sum(trips) / len(trips)))
@@ -69,7 +64,7 @@ def what_if(
 
     One that cannot be built, or that would not fit the system's board, is left out.
     """
-    _check_some(layers)
+    check_some(layers)
     system = system or System()
     core, memory, lanes = system.core, system.memory, max(layer.lanes for layer in layers)
     now = _total(layers, system)

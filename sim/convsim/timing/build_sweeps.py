@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from convsim.cores.conv.layer import Layer
 from convsim.support.errors import InputError
-from convsim.timing.builds import Spent, Stopwatch, Timed, as_call, time_each, total_spent
+from convsim.timing.builds import FROM_RTL, CallTimer, Spent, Timed, as_call, time_each, total_spent
 from convsim.timing.parameters import ByLanes
 from convsim.timing.sweeps import BUILD_PARAMETERS, check_parameters, vary_layer, vary_system
 from convsim.timing.system import System
@@ -42,7 +42,7 @@ class BuildSweep(NamedTuple):
     first_refusal: str
 
     def describe(self) -> str:
-        return f"{self.system.describe_board(self.axes)}\ncycles from the RTL, whole or in slices"
+        return f"{self.system.describe_board(self.axes)}\n{FROM_RTL}"
 
     def of_build(self, name: str) -> "BuildSweep":
         """One build's points, without the axis of builds."""
@@ -59,7 +59,7 @@ def check_not_of_build(names: Sequence[str]) -> None:
 
 def sweep_builds(
     layers: Layer | Sequence[Layer],
-    builds: Mapping[str, Stopwatch],
+    builds: Mapping[str, CallTimer],
     system: System | None = None,
     *,
     whole: bool = False,

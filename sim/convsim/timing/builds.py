@@ -9,11 +9,19 @@ from convsim.core.operation import Operation
 from convsim.cores.conv.layer import Layer
 from convsim.support.errors import InputError
 from convsim.timing.parameters import Memory
-from convsim.timing.slicing import Counts, Run, Sliced, Subject, carry_out, slice_layer, whole_layer
+from convsim.timing.slicing import (
+    Counts,
+    Sliced,
+    SliceRun,
+    Subject,
+    carry_out,
+    slice_layer,
+    whole_layer,
+)
 from convsim.timing.system import System
 
 
-class Stopwatch(Protocol):
+class CallTimer(Protocol):
     """Times calls of one build. `convsim_rtl.Stopwatch` does so in a simulator."""
 
     @property
@@ -35,6 +43,7 @@ class Spent(NamedTuple):
     host: int  # what a board's driver adds
 
 
+FROM_RTL = "cycles from the RTL, whole or in slices"
 SPENT_LABELS = {
     "computing": "computing",
     "reading": "waiting for reads",
@@ -86,7 +95,7 @@ def total_buffers(timings: Sequence[Timed]) -> dict[str, BufferUse]:
     }
 
 
-def as_call(stopwatch: Stopwatch, layer: Layer) -> Operation:
+def as_call(stopwatch: CallTimer, layer: Layer) -> Operation:
     """The call that computes a layer on this build. Raises InputError if there is none."""
     description = stopwatch.description
     if stopwatch.lanes is not None and layer.lanes != stopwatch.lanes:
@@ -106,7 +115,7 @@ def as_call(stopwatch: Stopwatch, layer: Layer) -> Operation:
 
 def time_layers(
     layers: Iterable[Layer],
-    stopwatch: Stopwatch,
+    stopwatch: CallTimer,
     system: System | None = None,
     *,
     whole: bool = False,
@@ -116,20 +125,20 @@ def time_layers(
 
 
 def time_each(
-    jobs: Sequence[tuple[Layer, System]], stopwatch: Stopwatch, *, whole: bool = False
+    jobs: Sequence[tuple[Layer, System]], stopwatch: CallTimer, *, whole: bool = False
 ) -> list[Timed]:
     """Layers that each have a memory of their own."""
     call_of = functools.cache(functools.partial(as_call, stopwatch))
 
-    def measure(runs: Sequence[Run]) -> Iterable[Counts]:
+    def measure(runs: Sequence[SliceRun]) -> Iterable[Counts]:
         return stopwatch.measure([(call_of(run.layer), run.memory, run.zeros) for run in runs])
 
     for layer, _ in jobs:
         call_of(layer)  # refuses a layer before anything is simulated
     subjects = list(dict.fromkeys((layer, system.memory) for layer, system in jobs))
-    plan = whole_layer if whole else slice_layer
-    plans = (plan(Subject(layer, memory, call_of)) for layer, memory in subjects)
-    sliced = dict(zip(subjects, carry_out(plans, measure), strict=True))
+    inquiry = whole_layer if whole else slice_layer
+    inquiries = (inquiry(Subject(layer, memory, call_of)) for layer, memory in subjects)
+    sliced = dict(zip(subjects, carry_out(inquiries, measure), strict=True))
     return [
         _timed(layer, call_of(layer), sliced[layer, system.memory], system.host_cycles)
         for layer, system in jobs

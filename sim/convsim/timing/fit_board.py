@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from convsim.cores.conv.layer import Layer
 from convsim.support.errors import InputError
 from convsim.timing.boards import FITTED_BOARD
-from convsim.timing.builds import Stopwatch, time_each
+from convsim.timing.builds import CallTimer, time_each
 from convsim.timing.parameters import IDEAL, Core, Memory
 from convsim.timing.system import System
 
@@ -66,7 +66,7 @@ def fit_board(runs: Sequence[tuple[Layer, float]], system: System | None = None)
 
 
 def fit_board_to_build(
-    runs: Sequence[tuple[Layer, float]], stopwatch: Stopwatch, system: System | None = None
+    runs: Sequence[tuple[Layer, float]], stopwatch: CallTimer, system: System | None = None
 ) -> BoardFit:
     """As `fit_board`, for a build of any schedule. The port width of `system` is kept.
 

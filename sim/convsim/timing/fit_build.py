@@ -22,47 +22,49 @@ _SLOWER = Memory(read_latency=MOST_CONSUME_SLOTS + 10)
 _LONG_KERNEL_SIDES = (4, 16, 64, 255)
 
 
-class Trial(NamedTuple):
+class Experiment(NamedTuple):
     name: str
     layer: Layer
     memory: Memory
 
 
-class Run(NamedTuple):
-    trial: Trial
+class Measurement(NamedTuple):
+    experiment: Experiment
     cycles: int
 
 
 class Calibration(NamedTuple):
     core: Core
-    probes: list[Run]  # what the core was fitted to
-    checks: list[Run]  # what it was not
+    probes: list[Measurement]  # what the core was fitted to
+    checks: list[Measurement]  # what it was not
 
-    def predicted(self, run: Run) -> int:
-        return estimate(run.trial.layer, run.trial.memory, self.core).cycles
+    def predicted(self, run: Measurement) -> int:
+        return estimate(run.experiment.layer, run.experiment.memory, self.core).cycles
 
     @property
-    def misses(self) -> list[Run]:
+    def misses(self) -> list[Measurement]:
         return [run for run in self.probes + self.checks if self.predicted(run) != run.cycles]
 
 
-def calibrate(lanes: int, measure: Callable[[Sequence[Trial]], list[Run]]) -> Calibration:
+def calibrate(
+    lanes: int, measure: Callable[[Sequence[Experiment]], list[Measurement]]
+) -> Calibration:
     """Fit a build that `measure` times. A deep pipeline is given longer probes."""
     shortest, *longer = _LONG_KERNEL_SIDES
-    checks = check_trials(lanes)
+    checks = check_experiments(lanes)
     runs = measure([*_short_probes(lanes), *_long_probes(lanes, shortest), *checks])
-    probes = [run for run in runs if run.trial not in checks]
+    probes = [run for run in runs if run.experiment not in checks]
     for side in longer:
         in_flight = _reads_in_flight(probes)
-        reads = max(count_work(run.trial.layer, in_flight).pipeline_reads for run in probes)
+        reads = max(count_work(run.experiment.layer, in_flight).pipeline_reads for run in probes)
         # From this many reads on, one more in flight always means fewer stalls.
         if reads >= in_flight * (in_flight + 1):
             break
         probes += measure(_long_probes(lanes, side))
-    return Calibration(fit_build(probes), probes, [run for run in runs if run.trial in checks])
+    return Calibration(fit_build(probes), probes, [run for run in runs if run.experiment in checks])
 
 
-def fit_build(probes: Sequence[Run]) -> Core:
+def fit_build(probes: Sequence[Measurement]) -> Core:
     """The valid build nearest to runs whose memory is slow enough to stall it.
 
     Constants that are only seen as a sum are split as in the measured build.
@@ -80,7 +82,7 @@ def fit_build(probes: Sequence[Run]) -> Core:
     stages_after_reads = MEASURED_BUILD.depth - MEASURED_BUILD.consume_slots
     depth = min(consume_slots + stages_after_reads, depth_and_overhead)
     return Core(
-        lanes=probes[0].trial.layer.lanes,
+        lanes=probes[0].experiment.layer.lanes,
         ii=ii,
         depth=depth,
         output_overhead=depth_and_overhead - depth,
@@ -93,13 +95,13 @@ def fit_build(probes: Sequence[Run]) -> Core:
     )
 
 
-def _reads_in_flight(probes: Sequence[Run]) -> int:
+def _reads_in_flight(probes: Sequence[Measurement]) -> int:
     """The best fit, and the largest of equally good ones."""
     candidates = range(MOST_CONSUME_SLOTS * READS_PER_ITERATION, 0, -1)
     return min(candidates, key=lambda in_flight: round(_solve(probes, in_flight)[1], 3))
 
 
-def _solve(probes: Sequence[Run], in_flight: int) -> tuple[NDArray[np.float64], float]:
+def _solve(probes: Sequence[Measurement], in_flight: int) -> tuple[NDArray[np.float64], float]:
     """The cycles per call, output, iteration and stall beyond the memory's own; and the misfit."""
     counts, targets = [], []
     for (_, layer, memory), cycles in probes:
@@ -112,39 +114,44 @@ def _solve(probes: Sequence[Run], in_flight: int) -> tuple[NDArray[np.float64], 
     return sums, float(np.linalg.norm(matrix @ sums - targets))
 
 
-def _short_probes(lanes: int) -> list[Trial]:
+def _short_probes(lanes: int) -> list[Experiment]:
     def pixel(chout: int, side: int) -> Layer:
         return Layer(chin=lanes, hin=1, win=1, chout=chout, kx=side, ky=side, lanes=lanes)
 
     return [
-        Trial("one_output", pixel(chout=1, side=1), _SLOW),
-        Trial("two_outputs", pixel(chout=2, side=1), _SLOW),
-        Trial("padding_taps", pixel(chout=1, side=3), _SLOW),  # slots with no reads give II
+        Experiment("one_output", pixel(chout=1, side=1), _SLOW),
+        Experiment("two_outputs", pixel(chout=2, side=1), _SLOW),
+        Experiment("padding_taps", pixel(chout=1, side=3), _SLOW),  # slots with no reads give II
     ]
 
 
-def _long_probes(lanes: int, side: int) -> list[Trial]:
+def _long_probes(lanes: int, side: int) -> list[Experiment]:
     layer = Layer(
         chin=2 * lanes, hin=side, win=side, chout=1, kx=side, ky=side, mode="valid", lanes=lanes
     )
-    return [Trial(f"long_{side}", layer, _SLOW), Trial(f"long_{side}_slower", layer, _SLOWER)]
+    return [
+        Experiment(f"long_{side}", layer, _SLOW),
+        Experiment(f"long_{side}_slower", layer, _SLOWER),
+    ]
 
 
-def check_trials(lanes: int) -> list[Trial]:
+def check_experiments(lanes: int) -> list[Experiment]:
     """Layers and memories unlike the probes', the ideal memory among them."""
 
-    def trial(name: str, read: int, write: int, groups: int, **fields: Any) -> Trial:
+    def experiment(name: str, read: int, write: int, groups: int, **fields: Any) -> Experiment:
         layer = Layer(chin=groups * lanes - lanes // 2, lanes=lanes, **fields)
-        return Trial(name, layer, Memory(read, write))
+        return Experiment(name, layer, Memory(read, write))
 
     return [
-        trial("same_3x3", 1, 1, groups=1, hin=4, win=5, chout=2),
-        trial("valid_3x3", 2, 9, groups=2, hin=4, win=4, chout=3, mode="valid", relu=False),
-        trial("pointwise", 1, 1, groups=3, hin=1, win=2, chout=lanes + 1, kx=1, ky=1),
-        trial("strided_5x5", 7, 3, groups=1, hin=6, win=7, chout=1, kx=5, ky=5, sx=2, sy=3),
-        trial("even_kernel", 20, 10, groups=3, hin=3, win=4, chout=1, kx=4, ky=2, relu=False),
-        trial("wide_padding", 45, 2, groups=2, hin=2, win=2, chout=1, kx=7, ky=7),
-        trial("column", 3, 30, groups=5, hin=5, win=1, chout=2, kx=1, ky=3, relu=False),
-        trial("dense", 1, 1, groups=37, hin=3, win=3, chout=2, mode="valid", relu=False),
-        trial("dense_slow", 100, 40, groups=29, hin=2, win=2, chout=1, kx=2, ky=2, mode="valid"),
+        experiment("same_3x3", 1, 1, groups=1, hin=4, win=5, chout=2),
+        experiment("valid_3x3", 2, 9, groups=2, hin=4, win=4, chout=3, mode="valid", relu=False),
+        experiment("pointwise", 1, 1, groups=3, hin=1, win=2, chout=lanes + 1, kx=1, ky=1),
+        experiment("strided_5x5", 7, 3, groups=1, hin=6, win=7, chout=1, kx=5, ky=5, sx=2, sy=3),
+        experiment("even_kernel", 20, 10, groups=3, hin=3, win=4, chout=1, kx=4, ky=2, relu=False),
+        experiment("wide_padding", 45, 2, groups=2, hin=2, win=2, chout=1, kx=7, ky=7),
+        experiment("column", 3, 30, groups=5, hin=5, win=1, chout=2, kx=1, ky=3, relu=False),
+        experiment("dense", 1, 1, groups=37, hin=3, win=3, chout=2, mode="valid", relu=False),
+        experiment(
+            "dense_slow", 100, 40, groups=29, hin=2, win=2, chout=1, kx=2, ky=2, mode="valid"
+        ),
     ]

@@ -59,7 +59,31 @@ BREAKDOWN_LABELS = {name: name.replace("_", " ") for name in Breakdown._fields} 
 }
 
 
-class Estimate(NamedTuple):
+class CallFigures:
+    """What follows from the cycles and bus beats of one call, on any core."""
+
+    __slots__ = ()
+    cycles: int
+    reads: int
+    writes: int
+    if TYPE_CHECKING:
+
+        @property
+        def layer(self) -> "Layer | Pool": ...
+
+    @property
+    def bytes_read(self) -> int:
+        return self.reads * self.layer.word_bytes
+
+    @property
+    def bytes_written(self) -> int:
+        return self.writes * self.layer.word_bytes
+
+    def seconds(self, clock_mhz: float = DEFAULT_CLOCK_MHZ) -> float:
+        return self.cycles / (check_clock(clock_mhz) * 1e6)
+
+
+class _EstimateFields(NamedTuple):
     layer: Layer
     memory: Memory
     core: Core | Member
@@ -70,17 +94,13 @@ class Estimate(NamedTuple):
     stalled_reads: int  # the pipeline's reads whose latency nothing hides; 0 for a Member
     breakdown: Breakdown
 
+
+class Estimate(_EstimateFields, CallFigures):
+    __slots__ = ()
+
     @property
     def trip_counts(self) -> TripCounts:
         return trip_counts(self.layer)
-
-    @property
-    def bytes_read(self) -> int:
-        return self.reads * self.layer.word_bytes
-
-    @property
-    def bytes_written(self) -> int:
-        return self.writes * self.layer.word_bytes
 
     @property
     def lane_utilisation(self) -> float:
@@ -96,9 +116,6 @@ class Estimate(NamedTuple):
     def is_projection(self) -> bool:
         """Whether no RTL with these constants and this K was ever timed."""
         return isinstance(self.core, Core) and not self.core.is_measured(self.layer.lanes)
-
-    def seconds(self, clock_mhz: float = DEFAULT_CLOCK_MHZ) -> float:
-        return self.cycles / (check_clock(clock_mhz) * 1e6)
 
 
 def cost(

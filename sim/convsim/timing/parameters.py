@@ -28,6 +28,11 @@ CONSTANTS = {
 }
 
 
+def check_some(layers: Sequence[Layer]) -> None:
+    if not layers:
+        raise InputError("layers is empty, but at least one is needed")
+
+
 @dataclass(frozen=True)
 class Memory:
     """A memory of fixed latency, in cycles. The default is ideal, so it gives a lower bound."""

@@ -1,38 +1,28 @@
 """The cycles of one call of the stream pool, with a source and a sink that never stall."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from convsim.core.operation import Operation
 from convsim.cores.conv.geometry import DEFAULT_LANES
 from convsim.cores.pool.stream import Pool
 from convsim.support.errors import InputError
-from convsim.timing.model import DEFAULT_CLOCK_MHZ, check_clock
+from convsim.timing.model import CallFigures
 
 SECOND_STAGE_CYCLES = 3  # for each word that the first stage passes on
 CALL_OVERHEAD = 48
 
 
-class PoolEstimate(NamedTuple):
+@dataclass(frozen=True)
+class PoolEstimate(CallFigures):
     layer: Pool
     cycles: int
     reads: int  # beats of each stream
     writes: int
 
     @property
-    def bytes_read(self) -> int:
-        return self.reads * self.layer.word_bytes
-
-    @property
-    def bytes_written(self) -> int:
-        return self.writes * self.layer.word_bytes
-
-    @property
     def is_projection(self) -> bool:
         """Whether no RTL with this K was ever timed."""
         return self.layer.lanes != DEFAULT_LANES
-
-    def seconds(self, clock_mhz: float = DEFAULT_CLOCK_MHZ) -> float:
-        return self.cycles / (check_clock(clock_mhz) * 1e6)
 
 
 def estimate_pool(layer: Operation, host_cycles: int = 0) -> PoolEstimate:

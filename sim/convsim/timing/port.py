@@ -12,7 +12,7 @@ from convsim.cores.conv.geometry import VALUE_BITS
 from convsim.cores.conv.layer import Layer
 from convsim.support.errors import InputError
 from convsim.timing.parameters import READS_PER_ITERATION, Core, Memory
-from convsim.timing.schedule import Axis, axes, count_work, taps_inside
+from convsim.timing.schedule import KernelAxis, axes, count_work, taps_inside
 
 _MOST_IN_FLIGHT = 500
 # For each read, oldest first: the slots until it is used, and the cycles that it will be late.
@@ -45,7 +45,7 @@ def port_stalls(layer: Layer, memory: Memory, core: Core) -> tuple[int, int]:
 
 
 @lru_cache(4096)
-def _channel_stalls(down: Axis, across: Axis, groups: int, pipeline: _Pipeline) -> int:
+def _channel_stalls(down: KernelAxis, across: KernelAxis, groups: int, pipeline: _Pipeline) -> int:
     """The cycles for which the pipeline stands still, for one output channel."""
     heights, kx = taps_inside(*down), across[1]
     total = 0

@@ -25,10 +25,10 @@ class Work(NamedTuple):
     stalled_reads: int
 
 
-Axis = tuple[int, int, int, int, int]  # size, kernel, stride, padding, outputs
+KernelAxis = tuple[int, int, int, int, int]  # size, kernel, stride, padding, outputs
 
 
-def axes(layer: Layer) -> tuple[Axis, Axis]:
+def axes(layer: Layer) -> tuple[KernelAxis, KernelAxis]:
     """Down, then across."""
     return (
         (layer.hin, layer.ky, layer.sy, layer.pad_y, layer.hout),
@@ -56,7 +56,9 @@ def real_taps(layer: Layer) -> int:
 
 
 @lru_cache(4096)  # neighbours in a sweep differ in channels more often than in groups
-def _count_reads(down: Axis, across: Axis, groups: int, reads_in_flight: int) -> tuple[int, int]:
+def _count_reads(
+    down: KernelAxis, across: KernelAxis, groups: int, reads_in_flight: int
+) -> tuple[int, int]:
     """The pipeline's reads for one output channel, and how many of them stall it."""
     heights, widths = taps_inside(*down), taps_inside(*across)
     ky, kx = down[1], across[1]

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 import pynq
 
-from convsim_hls.export.templates.pynq_driver import Core, allocate, find_core, find_dma
+from convsim_hls.export.templates.pynq_driver import CoreDriver, allocate, find_core, find_dma
 
 FORMAT_VERSION = 2
 ALIGNMENT = 128  # bytes; the core ignores address bits below a bus word
@@ -22,7 +22,7 @@ GUARD_BYTES = 4096
 GUARD = 0x5A
 
 
-class Buffer:
+class GuardedBuffer:
     """Contiguous memory that holds aligned data between guard bytes."""
 
     def __init__(self, size: int) -> None:
@@ -45,7 +45,7 @@ class Buffer:
         return values[self.start : self.stop], bool((guards == GUARD).all())
 
 
-class Stream:
+class StreamBuffer:
     """A DMA moves a whole array and no more, so each call has its own, with no guards."""
 
     def load(self, data: Any) -> None:
@@ -77,9 +77,11 @@ class Test:
         overlay = pynq.Overlay(options.bitstream)
         self.specs, arguments = description["buffers"], description["arguments"]
         slaves = find_core(overlay.ip_dict, arguments, description["top"], options.ip)
-        self.core = Core(slaves, arguments)
+        self.core = CoreDriver(slaves, arguments)
         self.buffers: Any = {
-            spec["name"]: Stream() if spec["is_stream"] else Buffer(spec["largest_bytes"])
+            spec["name"]: StreamBuffer()
+            if spec["is_stream"]
+            else GuardedBuffer(spec["largest_bytes"])
             for spec in self.specs
         }
         self.streams = [spec for spec in self.specs if spec["is_stream"]]

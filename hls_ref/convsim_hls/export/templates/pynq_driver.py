@@ -78,7 +78,7 @@ def wait_until(condition: Any, timeout: float) -> None:
             raise TimeoutError(f"timeout after {timeout:g} s; load the bitstream again")
 
 
-class Core:
+class CoreDriver:
     """`arguments` are those in registers, in the order of the C++ function."""
 
     def __init__(self, slaves: "list[Any]", arguments: "list[str]") -> None:

@@ -6,7 +6,7 @@ import numpy as np
 
 from convsim.network.portable.driver import copy_array, pairs, unpack
 from convsim.support.errors import InputError
-from convsim_hls.export.templates.pynq_driver import Core, allocate, find_core, find_dma
+from convsim_hls.export.templates.pynq_driver import CoreDriver, allocate, find_core, find_dma
 
 if TYPE_CHECKING:
     from convsim.core.arguments import Array
@@ -36,7 +36,7 @@ class ConvCore:
 
     def __init__(self, overlay: Any, described: Any, weights: "Array", ip: "str | None") -> None:
         slaves = find_core(overlay.ip_dict, described.arguments, "Conv", ip)
-        self._core, self._weights = Core(slaves, described.arguments), weights
+        self._core, self._weights = CoreDriver(slaves, described.arguments), weights
         self._stored = _Memory(weights.size)
         self._stored.write(weights)
         self._input, self._changed, self._output = map(_Memory, described.largest_values)
@@ -75,7 +75,7 @@ class ConvCore:
 class PoolCore:
     """Pools maps that int16 holds exactly, so that results never depend on where a pool ran."""
 
-    def __init__(self, core: Core, dma: Any, lanes: int) -> None:
+    def __init__(self, core: CoreDriver, dma: Any, lanes: int) -> None:
         self._core, self._dma, self._lanes = core, dma, lanes
         self._memories: dict[tuple[int, int], tuple[_Memory, _Memory]] = {}
 
@@ -121,7 +121,7 @@ def find_pool(
     try:
         slaves = find_core(overlay.ip_dict, described.arguments, "Pool", ip)
         channels = find_dma(overlay, dma)
-        return PoolCore(Core(slaves, described.arguments), channels, described.lanes)
+        return PoolCore(CoreDriver(slaves, described.arguments), channels, described.lanes)
     except ValueError:
         if ip or dma:
             raise

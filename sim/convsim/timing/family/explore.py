@@ -11,8 +11,8 @@ from convsim.cores.conv.layer import Layer
 from convsim.support.errors import InputError, check_choice
 from convsim.timing.boards import FITTED_BOARD, Board, find_board
 from convsim.timing.family.calls import Calls
-from convsim.timing.family.search import Candidate, Search
-from convsim.timing.parameters import MEASURED_BUILD, ByLanes
+from convsim.timing.family.search import Candidate, MemberSearch
+from convsim.timing.parameters import MEASURED_BUILD, ByLanes, check_some
 from convsim.timing.system import System
 
 # The share of a part that a design may take. The rest is for routing and the logic around it.
@@ -74,8 +74,7 @@ def explore(
     `board` is a name, or a System on a board whose memory or clock was changed.
     `by_lanes` gives the layers at each K, if they differ in more than their `lanes`.
     """
-    if not layers:
-        raise InputError("layers is empty, but at least one is needed")
+    check_some(layers)
     system = board if isinstance(board, System) else System.on_board(board)
     if system.board is None:
         raise InputError("the system names no board; make it with System.on_board")
@@ -86,7 +85,7 @@ def explore(
         check_choice("the parameter", name, vars(Member()))
     tried = [check_lanes(fixed["lanes"])] if "lanes" in fixed else LANE_COUNTS
     calls = {lanes: Calls(by_lanes(lanes), memory) for lanes in tried}
-    search = Search(calls, memory, fixed, part.ultrascale)
+    search = MemberSearch(calls, memory, fixed, part.ultrascale)
     if not (candidates := search.within(budget)):
         settings = ", ".join(f"{name} {value}" for name, value in fixed.items())
         raise InputError(
@@ -105,7 +104,7 @@ def explore(
             break
         chosen = shorter
 
-    def gain(search: Search, budget: Resources) -> float:
+    def gain(search: MemberSearch, budget: Resources) -> float:
         return max(fastest / search.within(budget)[0].cycles, 1.0)
 
     gains = {
@@ -113,7 +112,7 @@ def explore(
         for name, label in RESOURCE_LABELS.items()
     }
     faster = memory.with_half_the_latency().with_twice_the_port()
-    gains[MEMORY_PORT] = gain(Search(calls, faster, fixed, part.ultrascale), budget)
+    gains[MEMORY_PORT] = gain(MemberSearch(calls, faster, fixed, part.ultrascale), budget)
     stock = replace(system, core=MEASURED_BUILD, host_cycles=0)
     return Exploration(
         by_lanes(chosen.member.lanes),

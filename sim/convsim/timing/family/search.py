@@ -33,11 +33,11 @@ class Candidate(NamedTuple):
     resources: Resources
 
 
-class Search:
+class MemberSearch:
     """Of one network, given its calls at each K. `fixed` holds the parameters that are set."""
 
     def __init__(
-        self, calls: Mapping[int, Calls], memory: Memory, fixed: Mapping[str, Any], ultrascale: bool
+        self, calls: Mapping[int, Calls], memory: Memory, fixed: dict[str, Any], ultrascale: bool
     ) -> None:
         self._calls, self._memory, self._fixed, self._ultrascale = calls, memory, fixed, ultrascale
         self._costed: dict[Member, Candidate] = {}

@@ -71,12 +71,12 @@ def _split(extent: int, most: int) -> int:
     return (extent - 1) // ((extent - 1) // most + 1) + 1
 
 
-class Step(NamedTuple):
+class StepSize(NamedTuple):
     taps: int
     groups: int
 
 
-class Steps(NamedTuple):
+class StepPlan(NamedTuple):
     """Of each block of output channels. A tile's steps form equal series."""
 
     window_x: int
@@ -84,11 +84,11 @@ class Steps(NamedTuple):
     tiles: list[tuple[int, int]]  # how many there are of each number of pixels, in order
     series: int
     length: int  # of a series
-    usual: Step
-    last: Step  # of a series
+    usual: StepSize
+    last: StepSize  # of a series
 
 
-def plan_steps(layer: Layer, member: Member, choices: Choices = ONE_LAYER) -> Steps:
+def plan_steps(layer: Layer, member: Member, choices: Choices = ONE_LAYER) -> StepPlan:
     kx, ky, groups, columns, rows, window_x, window_y = plan_tiles(layer, member, choices)
     widths = cut(layer.wout, columns, choices)
     tiles = [
@@ -100,8 +100,10 @@ def plan_steps(layer: Layer, member: Member, choices: Choices = ONE_LAYER) -> St
     across, down, deep = (layer.kx - 1) // kx, (layer.ky - 1) // ky, (layer.in_groups - 1) // groups
     length = 1 + choices.where(across, across, choices.where(down, down, deep))
     series = (across + 1) * (down + 1) * (deep + 1) // length
-    last = Step((layer.kx - across * kx) * (layer.ky - down * ky), layer.in_groups - deep * groups)
-    return Steps(window_x, window_y, tiles, series, length, Step(kx * ky, groups), last)
+    last = StepSize(
+        (layer.kx - across * kx) * (layer.ky - down * ky), layer.in_groups - deep * groups
+    )
+    return StepPlan(window_x, window_y, tiles, series, length, StepSize(kx * ky, groups), last)
 
 
 def cut(extent: int, size: int, choices: Choices) -> list[tuple[int, int]]:

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from convsim.cores.conv.family import Resources
 from convsim.support.errors import InputError
 from convsim.timing.build_sweeps import BUILD, BuildSweep
-from convsim.timing.builds import SPENT_LABELS, Spent, Timed
+from convsim.timing.builds import FROM_RTL, SPENT_LABELS, Spent, Timed
 from convsim.timing.plots._style import AMBER, BLUE, GREY, RED, set_titles
 from convsim.timing.plots.bars import Part, draw_bars, speed_text
 from convsim.timing.system import System
@@ -33,9 +33,7 @@ def plot_timed(
     times = [time_text(system.seconds(each.cycles)) for each in timed]
     ax = draw_bars(ax, names, _parts([each.spent for each in timed]), times)
     headline = speed_text(system.seconds(sum(each.cycles for each in timed)))
-    set_titles(
-        ax, name, headline, f"{system.describe_board()}\ncycles from the RTL, whole or in slices"
-    )
+    set_titles(ax, name, headline, f"{system.describe_board()}\n{FROM_RTL}")
     return ax
 
 

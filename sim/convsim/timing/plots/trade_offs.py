@@ -1,14 +1,13 @@
 """The designs that a search tried: their speed against what they take of the part."""
 
 from matplotlib.axes import Axes
-from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
 from convsim.cores.conv.family import RESOURCE_LABELS, Resources
 from convsim.support.errors import check_choice
 from convsim.support.plotting import new_axes
 from convsim.timing.family.explore import Exploration, usable
 from convsim.timing.parameters import MEASURED_BUILD
-from convsim.timing.plots._style import AMBER, BLUE, RED, add_grid, set_titles
+from convsim.timing.plots._style import AMBER, BLUE, RED, add_grid, plain_log_ticks, set_titles
 from convsim.timing.units import number_text
 
 _STOCK_RESOURCES = Resources(41, 4, 6675)  # from the HLS report of the measured build
@@ -57,8 +56,6 @@ def _draw(ax: Axes, found: Exploration, resource: str) -> None:
     most, has = getattr(usable(board), resource), getattr(board.resources, resource)
     ax.axvspan(most, has, color="0.93", zorder=0, label="left to spare")
     ax.set(yscale="log", xlim=(0, has), xlabel=f"{RESOURCE_LABELS[resource]} (of {has:,})")
-    ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5), numticks=20))
-    ax.yaxis.set_minor_formatter(NullFormatter())
-    ax.xaxis.set_major_formatter(StrMethodFormatter("{x:,g}"))
-    ax.yaxis.set_major_formatter(StrMethodFormatter("{x:,g}"))
+    ax.xaxis.set_major_formatter("{x:,g}")
+    plain_log_ticks(ax.yaxis)
     add_grid(ax)

@@ -4,8 +4,8 @@ import itertools
 import math
 from collections.abc import Iterator, Sequence
 
-from convsim.timing.slicing.periods import Axis, Subject, find_axis, goes_on, reaches
-from convsim.timing.slicing.plans import Counts, Plan, bytes_read, together
+from convsim.timing.slicing.inquiries import Counts, Inquiry, bytes_read, together
+from convsim.timing.slicing.periods import SlicedAxis, Subject, find_axis, goes_on, reaches
 
 FIELDS = ("chout", "hin")
 _PROBE_SHARE = 0.05  # of a layer's cycles, for the search along each axis
@@ -15,7 +15,7 @@ _ABOUT_ONCE = 1.4
 _ANY_STEP = 8  # along an axis with no period
 
 
-def find_axes(subject: Subject, smallest_cycles: int) -> Plan[list[Axis]]:
+def find_axes(subject: Subject, smallest_cycles: int) -> Inquiry[list[SlicedAxis]]:
     """Probes with one input channel and one column show the periods for next to nothing.
 
     `smallest_cycles` is roughly what a slice of one filter and one row takes.
@@ -34,7 +34,7 @@ def find_axes(subject: Subject, smallest_cycles: int) -> Plan[list[Axis]]:
     # What a build keeps on the chip always fits in a thin probe, but may not in the layer.
     keeps_both = not (yield from _reads_again(thin, axes))
 
-    def at_full_size(axis: Axis) -> Plan[Axis | None]:
+    def at_full_size(axis: SlicedAxis) -> Inquiry[SlicedAxis | None]:
         probe = _probe(subject, axis.field)
         is_kept = keeps_both or (yield from _keeps_rows(_probe(thin, axis.field), axis))
         if not is_kept or (yield from reaches(probe, axis, axis.repeats)):
@@ -48,7 +48,7 @@ def _probe(subject: Subject, field: str) -> Subject:
     return subject.shrunk(*(other for other in FIELDS if other != field))
 
 
-def _keeps_rows(probe: Subject, axis: Axis) -> Plan[bool]:
+def _keeps_rows(probe: Subject, axis: SlicedAxis) -> Inquiry[bool]:
     """Whether more rows are read only about once, although the windows of outputs overlap."""
     if axis.field != "hin":
         return False
@@ -64,7 +64,7 @@ def _keeps_rows(probe: Subject, axis: Axis) -> Plan[bool]:
     )
 
 
-def _reads_again(thin: Subject, axes: Sequence[Axis]) -> Plan[bool]:
+def _reads_again(thin: Subject, axes: Sequence[SlicedAxis]) -> Inquiry[bool]:
     """Whether the features are read again for more filters, or the weights for more rows."""
     ends = {field: (thin.lowest(field), thin.lowest(field) + _ANY_STEP) for field in FIELDS}
     ends |= {axis.field: (axis.at(0), axis.at(1)) for axis in axes}
@@ -85,12 +85,12 @@ def _written(counts: Counts) -> list[str]:
     return [name for name, count in counts.items() if name.endswith(".written_bytes") and count]
 
 
-def _cost(axes: Sequence[Axis]) -> float:
+def _cost(axes: Sequence[SlicedAxis]) -> float:
     """As a share of the whole layer. With two axes, half of the grid of slices is run."""
     return math.prod(axis.cost for axis in axes) / len(axes)
 
 
-def attempts(subject: Subject, axes: Sequence[Axis]) -> Iterator[tuple[Axis, ...]]:
+def attempts(subject: Subject, axes: Sequence[SlicedAxis]) -> Iterator[tuple[SlicedAxis, ...]]:
     """Ever more simulation, while all of it together costs less than the whole layer."""
     choices = {
         chosen
@@ -110,5 +110,5 @@ def attempts(subject: Subject, axes: Sequence[Axis]) -> Iterator[tuple[Axis, ...
             yield attempt
 
 
-def sizes_at(axes: Sequence[Axis], point: Sequence[int]) -> dict[str, int]:
+def sizes_at(axes: Sequence[SlicedAxis], point: Sequence[int]) -> dict[str, int]:
     return {axis.field: axis.at(periods) for axis, periods in zip(axes, point, strict=True)}

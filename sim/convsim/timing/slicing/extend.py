@@ -10,8 +10,8 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from convsim.timing.slicing.axes import FIELDS, attempts, find_axes, sizes_at
-from convsim.timing.slicing.periods import Axis, Subject
-from convsim.timing.slicing.plans import Counts, Plan, Run, agree, bytes_read
+from convsim.timing.slicing.inquiries import Counts, Inquiry, SliceRun, agree, bytes_read
+from convsim.timing.slicing.periods import SlicedAxis, Subject
 
 TOLERANCE = 0.0005  # of a layer's cycles
 _SHORT_CYCLES = 50_000  # slicing a layer as short as this saves nothing
@@ -24,7 +24,7 @@ _Point = tuple[int, ...]  # the periods along each axis
 
 class Sliced(NamedTuple):
     counts: Counts
-    axes: tuple[Axis, ...] = ()  # none if the whole layer was simulated
+    axes: tuple[SlicedAxis, ...] = ()  # none if the whole layer was simulated
     depends_on_data: bool = False
     check_error: float = 0.0  # the largest miss of a confirming run, scaled to the layer
 
@@ -36,12 +36,12 @@ class Sliced(NamedTuple):
         return f"slices ({periods}), confirmed" if periods else "whole"
 
 
-def whole_layer(subject: Subject) -> Plan[Sliced]:
+def whole_layer(subject: Subject) -> Inquiry[Sliced]:
     (counts,) = yield [subject.run()]
     return Sliced(counts)
 
 
-def slice_layer(subject: Subject) -> Plan[Sliced]:
+def slice_layer(subject: Subject) -> Inquiry[Sliced]:
     """The counts of a layer: from slices if another run confirms them, else from all of it."""
     smallest = subject.shrunk(*FIELDS)
     for sample in (smallest.shrunk("chin", "win", down_to=_SAMPLE_SIZE), smallest):
@@ -60,9 +60,10 @@ def slice_layer(subject: Subject) -> Plan[Sliced]:
     return whole._replace(depends_on_data=depends_on_data)
 
 
-def _extend(subject: Subject, axes: Sequence[Axis]) -> Plan[Sliced | None]:
+def _extend(subject: Subject, axes: Sequence[SlicedAxis]) -> Inquiry[Sliced | None]:
     points = list(itertools.product((0, 1), repeat=len(axes)))
     whole = tuple(axis.repeats for axis in axes)
+    checks: list[_Point]
     if corners := (yield from _from_one_pass(subject, axes, points)):
         checks, errors = [(0, 2)] * (len(axes) == 2), [0.0]
     else:
@@ -90,8 +91,8 @@ def _extend(subject: Subject, axes: Sequence[Axis]) -> Plan[Sliced | None]:
 
 
 def _from_one_pass(
-    subject: Subject, axes: Sequence[Axis], points: Sequence[_Point]
-) -> Plan[dict[_Point, Counts] | None]:
+    subject: Subject, axes: Sequence[SlicedAxis], points: Sequence[_Point]
+) -> Inquiry[dict[_Point, Counts] | None]:
     """The counts at these points, if each period of filters is a pass that repeats the first.
 
     Then a call is its passes and an overhead, which a thin probe shows as well as the layer does.
@@ -117,11 +118,11 @@ def _twice_less(counts: Counts, less: Counts) -> Counts:
     return {name: 2 * count - less.get(name, 0) for name, count in counts.items()}
 
 
-def _runs(subject: Subject, axes: Sequence[Axis], points: Sequence[_Point]) -> list[Run]:
+def _runs(subject: Subject, axes: Sequence[SlicedAxis], points: Sequence[_Point]) -> list[SliceRun]:
     return [subject.run(**sizes_at(axes, point)) for point in points]
 
 
-def _is_partial(subject: Subject, axes: Sequence[Axis]) -> bool:
+def _is_partial(subject: Subject, axes: Sequence[SlicedAxis]) -> bool:
     return any(axis.start - subject.lowest(axis.field) + 1 < axis.period for axis in axes)
 
 
@@ -151,7 +152,7 @@ def _error(corners: dict[_Point, Counts], point: _Point, measured: Counts, whole
 
 
 def _far_points(
-    subject: Subject, axes: Sequence[Axis], corners: dict[_Point, Counts]
+    subject: Subject, axes: Sequence[SlicedAxis], corners: dict[_Point, Counts]
 ) -> Iterator[_Point]:
     for place, axis in enumerate(axes):
         points = [tuple(n if a is axis else 1 for a in axes) for n in (0, 1)]

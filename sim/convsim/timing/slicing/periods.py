@@ -13,7 +13,7 @@ from convsim.core.operation import Operation
 from convsim.cores.conv.layer import Layer
 from convsim.support.errors import InputError
 from convsim.timing.parameters import Memory
-from convsim.timing.slicing.plans import Counts, Plan, Run
+from convsim.timing.slicing.inquiries import Counts, Inquiry, SliceRun
 
 # A probe's steps are short, so the few cycles of a burst that is split at 4 kB weigh more.
 _PROBE_TOLERANCE = 0.003
@@ -30,8 +30,8 @@ class Subject:
     memory: Memory
     as_call: Callable[[Layer], Operation]  # raises InputError if the build cannot run the layer
 
-    def run(self, **sizes: Any) -> Run:
-        return Run(replace(self.layer, **sizes), self.memory)
+    def run(self, **sizes: Any) -> SliceRun:
+        return SliceRun(replace(self.layer, **sizes), self.memory)
 
     def allows(self, **sizes: int) -> bool:
         try:
@@ -53,7 +53,7 @@ class Subject:
         return subject
 
 
-class Axis(NamedTuple):
+class SlicedAxis(NamedTuple):
     """From `start` on, each `period` more of `field` costs the same, up to the layer's `size`.
 
     `start` leaves the same remainder as `size`, so a slice ends in the same partial tile.
@@ -72,15 +72,15 @@ class Axis(NamedTuple):
     def at(self, periods: int) -> int:
         return self.start + periods * self.period
 
-    def coarser(self, factor: int) -> "Axis":
+    def coarser(self, factor: int) -> "SlicedAxis":
         """Starts later and takes longer steps, which passes a lead-in and evens out jitter."""
         period = factor * self.period
         start = self.start + (self.size - self.start - 1) % period + 1
         growth = (start + period) / (self.start + self.period)
-        return Axis(self.field, self.size, start, period, self.cost * growth)
+        return SlicedAxis(self.field, self.size, start, period, self.cost * growth)
 
 
-def find_axis(probe: Subject, field: str, most_cycles: float) -> Plan[Axis | None]:
+def find_axis(probe: Subject, field: str, most_cycles: float) -> Inquiry[SlicedAxis | None]:
     """The shortest slices of `probe` that predict a run of its full length.
 
     None if there are none, or if the search has simulated `most_cycles`.
@@ -99,14 +99,14 @@ def find_axis(probe: Subject, field: str, most_cycles: float) -> Plan[Axis | Non
                 yield from _holds_at_every_remainder(probe, field, start, period, tile)
             ):
                 cost = sum(each["cycles"] for each in (first, second, third)) / full["cycles"]
-                return Axis(field, size, start, period, cost)
+                return SlicedAxis(field, size, start, period, cost)
         spent |= {start: first["cycles"], start + period: second["cycles"]}
         if sum(spent.values()) > most_cycles:
             break
     return None
 
 
-def _tile_size(probe: Subject, field: str) -> Plan[int]:
+def _tile_size(probe: Subject, field: str) -> Inquiry[int]:
     """If a buffer is read afresh for each tile along `field`, the size of that tile. Else 1."""
     size, lowest = getattr(probe.layer, field), probe.lowest(field)
     least, full = yield [probe.run(**{field: n}) for n in (lowest, size)]
@@ -132,7 +132,7 @@ def _reads(counts: Counts) -> list[str]:
     return [name for name in counts if name.endswith(".read_bytes")]
 
 
-def goes_on(probe: Subject, axis: Axis) -> Plan[bool]:
+def goes_on(probe: Subject, axis: SlicedAxis) -> Inquiry[bool]:
     """False if the layer only seems to repeat because it lies within one large tile.
 
     Loading and computing often overlap in a tile, and which is slower changes with its size.
@@ -142,7 +142,7 @@ def goes_on(probe: Subject, axis: Axis) -> Plan[bool]:
     return periods is None or (yield from reaches(probe, axis, periods))
 
 
-def reaches(probe: Subject, axis: Axis, periods: int) -> Plan[bool]:
+def reaches(probe: Subject, axis: SlicedAxis, periods: int) -> Inquiry[bool]:
     """Whether the first two slices of `probe` predict the one that is so many periods long."""
     *step, later = yield [probe.run(**{axis.field: axis.at(n)}) for n in (0, 1, periods)]
     return _steps_to(step, periods, step[0], later)
@@ -150,7 +150,7 @@ def reaches(probe: Subject, axis: Axis, periods: int) -> Plan[bool]:
 
 def _holds_at_every_remainder(
     probe: Subject, field: str, start: int, period: int, tile: int
-) -> Plan[bool]:
+) -> Inquiry[bool]:
     """Steps of 36 also meet one more tile of 32 each, for a while, but not the same part of one."""
     pairs = [(size, size + period) for size in range(start, start + period, tile)]
     allowed = [pair for pair in pairs if all(probe.allows(**{field: size}) for size in pair)]

@@ -1,6 +1,6 @@
-"""Plans: generators that ask for runs, are sent their counts, and return a conclusion.
+"""An inquiry is a generator that asks for runs, is sent their counts, and returns a conclusion.
 
-Plans for many layers advance side by side, so that their runs can share the processor's cores.
+Those of many layers advance side by side, so that their runs can share the processor's cores.
 """
 
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
@@ -14,13 +14,13 @@ Conclusion = TypeVar("Conclusion")
 Counts = Mapping[str, int]
 
 
-class Run(NamedTuple):
+class SliceRun(NamedTuple):
     layer: Layer
     memory: Memory
     zeros: bool = False  # the buffers hold zeros, not random values
 
 
-Plan = Generator[list[Run], list[Counts], Conclusion]
+Inquiry = Generator[list[SliceRun], list[Counts], Conclusion]
 
 
 def bytes_read(counts: Counts) -> int:
@@ -31,15 +31,15 @@ def agree(first: Counts, second: Counts) -> bool:
     return (first["cycles"], bytes_read(first)) == (second["cycles"], bytes_read(second))
 
 
-def together(plans: Iterable[Plan[Conclusion]]) -> Plan[list[Conclusion]]:
-    active = dict(enumerate(plans))
+def together(inquiries: Iterable[Inquiry[Conclusion]]) -> Inquiry[list[Conclusion]]:
+    active = dict(enumerate(inquiries))
     answers: dict[int, list[Counts]] = {}
     conclusions = {}
     while True:
         asked = {}
-        for place, plan in active.items():
+        for place, inquiry in active.items():
             try:
-                asked[place] = plan.send(answers[place]) if place in answers else next(plan)
+                asked[place] = inquiry.send(answers[place]) if place in answers else next(inquiry)
             except StopIteration as stop:
                 conclusions[place] = stop.value
         if not asked:
@@ -50,17 +50,18 @@ def together(plans: Iterable[Plan[Conclusion]]) -> Plan[list[Conclusion]]:
 
 
 def carry_out(
-    plans: Iterable[Plan[Conclusion]], measure: Callable[[Sequence[Run]], Iterable[Counts]]
+    inquiries: Iterable[Inquiry[Conclusion]],
+    measure: Callable[[Sequence[SliceRun]], Iterable[Counts]],
 ) -> list[Conclusion]:
-    """Each plan's conclusion. No run is measured twice."""
-    known: dict[Run, Counts] = {}
-    plan = together(plans)
+    """Each inquiry's conclusion. No run is measured twice."""
+    known: dict[SliceRun, Counts] = {}
+    inquiry = together(inquiries)
     try:
-        runs = next(plan)
+        runs = next(inquiry)
         while True:
             if new := [run for run in dict.fromkeys(runs) if run not in known]:
                 known.update(zip(new, measure(new), strict=True))
-            runs = plan.send([known[run] for run in runs])
+            runs = inquiry.send([known[run] for run in runs])
     except StopIteration as stop:
         conclusions: list[Conclusion] = stop.value
         return conclusions
