@@ -77,16 +77,21 @@ def run_checks(
     """On a few short calls among `cases`. `ordered` says that a call may need those before it."""
     simulator = choose_simulator(device.simulator)
     device = replace(device, simulator=simulator, memory=IDEAL_MEMORY, poll=False, waves=None)
-    with device.session() as call:
+    with device.session() as call, replace(device, simulator="icarus").session() as in_icarus:
+        if simulator != "icarus":
+            with contextlib.suppress(InputError, ToolError):  # its check will say why
+                in_icarus.start(min(cases, key=lambda case: sum(case.layer.buffer_bytes)))
         plain = _plain_calls(call, device, cases[:1] if ordered else cases)
         if not plain:
             names = ("awkward memory", *_control_checks(device.design))
             yield from (Check(name, None, "no plain call ended well") for name in names)
             return
         given = [each.case.name for each in plain if each.is_given] or [cases[0].name]
-        with _beside(device, _unknowns(device, plain, given)) as in_icarus:
+        shortest = [min(plain, key=lambda each: each.cycles)] * (simulator != "icarus")
+        unknowns = (_unknowns(in_icarus, device.design, each, given) for each in shortest)
+        with _beside(device, unknowns) as finished:
             yield from _repeated_calls(call, device, plain, given, ordered)
-            yield from in_icarus
+            yield from finished
 
 
 def _repeated_calls(
@@ -188,19 +193,13 @@ def _trouble(result: RtlResult) -> list[str]:
     return [*(result.faults or [wrong]), *result.notes]
 
 
-def _unknowns(device: RtlDevice, plain: list[_Plain], given: list[str]) -> Iterator[Check]:
-    if device.simulator != "icarus":
-        yield _in_icarus(device, min(plain, key=lambda each: each.cycles), given)
-
-
-def _in_icarus(device: RtlDevice, plain: _Plain, given: list[str]) -> Check:
+def _unknowns(in_icarus: RtlSession, design: RtlDesign, plain: _Plain, given: list[str]) -> Check:
     """Verilator has no X, so Icarus runs the beginning of one call."""
     began = time.perf_counter()
-    size = sum(path.stat().st_size for path in device.design.files)
+    size = sum(path.stat().st_size for path in design.files)
     cycles = min(_MOST_ICARUS_CYCLES, _ICARUS_WORK // size)
     try:
-        with replace(device, simulator="icarus", most_cycles=cycles).session() as call:
-            result = call(plain.case)
+        result = in_icarus(plain.case, most_cycles=cycles)
     except (InputError, ToolError) as error:
         return Check("X and Z", None, f"it needs Icarus: {' '.join(str(error).splitlines()[:2])}")
     faults = [fault for fault in result.faults if "X or Z" in fault]

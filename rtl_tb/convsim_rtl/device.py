@@ -159,6 +159,11 @@ class RtlSession(contextlib.ExitStack):
 
     def __call__(self, case: Case, check: str = "", **options: object) -> RtlResult:
         """The options are those of `Worker.run`, and replace the device's own."""
+        options = options if check else self._device._options(case) | options
+        return wait_for(self.start(case).run(case, check, **options))
+
+    def start(self, case: Case) -> Worker:
+        """Has a process that can run `case` under way, and does not wait for it."""
         device = self._device
         build = device.build([case])
         if not (self._worker and self._worker.alive and build.words <= self._capacity):
@@ -168,8 +173,7 @@ class RtlSession(contextlib.ExitStack):
             self._worker = self.enter_context(start(device._waves_file(self._starts)))
             if device.waves:
                 self.callback(self._worker.finish)
-        options = options if check else device._options(case) | options
-        return wait_for(self._worker.run(case, check, **options))
+        return self._worker
 
 
 def _names(cases: list[Case]) -> tuple[str, ...]:
