@@ -27,6 +27,8 @@ LAYERS = {
     "three channels": layer(3, 40, 40, 20, 7, sx=2, sy=2),
     "a strided 1x1": layer(16, 17, 18, 16, 1, sx=3, sy=2),
     "stride above kernel": layer(5, 19, 23, 9, kx=2, ky=1, sx=5, sy=4, lanes=2),
+    "stride far above kernel": layer(11, 19, 40, 9, sx=7, sy=2),
+    "a column with a long stride": layer(9, 90, 1, 3, kx=1, ky=3, sy=8),
     "mostly padding": layer(2, 3, 4, 12, kx=21, ky=14, lanes=2),
     "fully connected": layer(250, 3, 3, 37, mode="valid", lanes=2),
     "fully connected, K=64": layer(70, 1, 1, 600, 1, lanes=64),
@@ -37,7 +39,16 @@ LAYERS = {
     "a single column": layer(4, 450, 1, 16, kx=1, ky=5, sy=2),
     "one lane": layer(21, 9, 11, 16, lanes=1),
     "one channel": layer(1, 30, 31, 1, lanes=1),
+    "a 1x1 read in place": layer(20, 15, 13, 2, 1),
+    "a 1x1 read in place, K=64": layer(3, 23, 9, 1, 1, lanes=64),
+    "a 1x1 read in place, few pixels": layer(35, 1, 11, 1, 1, lanes=16),
 }
+WINOGRAD_LAYERS = {
+    "ragged squares and channels": layer(72, 31, 27, 41),
+    "no padding, and several blocks": layer(24, 50, 54, 70, mode="valid", lanes=64),
+    "one row of squares": layer(32, 4, 330, 48, lanes=1),
+}
+LAYERS |= WINOGRAD_LAYERS
 
 
 def check_sums(layer, feature_in, weights):
@@ -65,6 +76,17 @@ def check_edge_of_32_bits():
                 assert (exact_sums(pointwise, feature_in, weights) == chin * value * weight).all()
 
 
+def check_largest_winograd_points():
+    """Signs that follow a row of the transform, in as many channels as it takes, and then more."""
+    for chin in (1024, 1280):
+        deep = layer(chin, 10, 18, 48, mode="valid")
+        rows, columns = (np.resize([1, -1, -1, 1], size) for size in (deep.hin, deep.win))
+        pattern = np.where(rows[:, None] == columns, -32768, 32767).astype(np.int16)
+        feature_in = np.broadcast_to(pattern[..., None], deep.in_shape).copy()
+        feature_in[0] ^= reference.values(deep.in_shape[1:]) % 2  # so that the lowest bit counts
+        check_sums(deep, feature_in, np.full(deep.weights_shape, -32767, np.int16))
+
+
 def fenced(array, at_end):
     """A copy that touches a page whose every access is a crash."""
     size = -(-array.nbytes // mmap.PAGESIZE) * mmap.PAGESIZE
@@ -88,6 +110,7 @@ def check_bounds(layer):
 
 def check_all():
     check_edge_of_32_bits()
+    check_largest_winograd_points()
     for each in LAYERS.values():
         check_every_kind(each)
         if sys.platform != "win32":

@@ -56,7 +56,7 @@ def test_exact_on_a_generic_cpu(tmp_path):
     python(CHECK, NUMBA_CPU_NAME="generic", CONVSIM_CACHE=str(tmp_path))
 
 
-@pytest.mark.parametrize(("triple", "features"), [(X86, AVX512), (ARM, "+neon")])
+@pytest.mark.parametrize(("triple", "features"), [(X86, AVX512), (X86, "+avx2"), (ARM, "+neon")])
 def test_exact_with_the_tile_of_another_cpu(triple, features, tmp_path):
     tile = choose_tile(triple, features)._replace(multiply_add=None)
     python(FORCE_TILE.format(tile=tile) + CHECK, CONVSIM_CACHE=str(tmp_path))

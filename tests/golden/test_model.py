@@ -11,6 +11,7 @@ from convsim.core.arithmetic import ROUNDINGS, Arithmetic
 from convsim.cores.conv.finishing import finish, finishing_steps, saturate
 from convsim.cores.conv.geometry import LANE_COUNTS, MODES
 from convsim.cores.conv.kernel.blocks import compute_blocks, fill_pixels
+from convsim.cores.conv.kernel.host import TILE
 from convsim.cores.conv.layer import Layer
 from convsim.cores.conv.layout import unused_out_lanes
 from convsim.cores.conv.model import conv, exact_sums
@@ -179,6 +180,19 @@ def test_any_storage_works_without_compiling_again(name, store):
     assert conv(LAYERS[name], *map(store, inputs), out) is out
     np.testing.assert_array_equal(out, conv(LAYERS[name], *inputs, before))
     assert len(compute_blocks.signatures) == len(fill_pixels.signatures) == 1
+
+
+@pytest.mark.skipif(TILE.channels < 8, reason="Winograd's method needs AVX2")
+@pytest.mark.parametrize("each", exactness.WINOGRAD_LAYERS.values(), ids=exactness.WINOGRAD_LAYERS)
+def test_only_loud_data_takes_winograds_method(each, monkeypatch):
+    calls = []
+    monkeypatch.setattr(
+        "convsim.cores.conv.kernel.winograd.compute_squares", lambda *_: calls.append(1)
+    )
+    conv(each, *reference.inputs(each, "12-bit"))
+    assert not calls
+    conv(each, *reference.inputs(each, "full"))
+    assert calls
 
 
 def test_mapped_files_work(tmp_path):

@@ -30,8 +30,8 @@ def exact_sums(layer: Layer, feature_in: Int16Array, weights: Int16Array) -> Int
     """Every output's sum before it wraps, shaped like the output. Unused lanes are 0."""
     job = job_for(layer, STOCK)
     _check_inputs(job, feature_in, weights, WIDE * job.out_bytes)
-    sums = np.zeros(job.out_shape, np.int64)
-    job.run(feature_in, weights, sums)
+    sums = np.empty(job.out_shape, np.int64)
+    job.run(feature_in, weights, sums, zeroes=True)
     return sums
 
 
@@ -57,9 +57,7 @@ def conv(
         _check_inputs(job, feature_in, weights, 0 if out.flags.c_contiguous else job.out_bytes)
         _check_writable(out, feature_in, weights)
         target = out if out.flags.c_contiguous else out.copy()
-    if zeroes_unused_lanes and layer.chout % layer.lanes:
-        target[-1].view(np.uint8).fill(0)  # the whole last group, as bytes: much the quickest
-    job.run(feature_in, weights, target)
+    job.run(feature_in, weights, target, zeroes_unused_lanes)
     if target is not out:
         out[...] = target
     return out

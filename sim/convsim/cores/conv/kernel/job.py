@@ -1,6 +1,8 @@
 """Running the kernel on one layer: what to sum, on how many threads, in which pieces."""
 
 import functools
+import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,9 +13,15 @@ from convsim.cores.conv.finishing import Int64Array, finishing_rules
 from convsim.cores.conv.fixed import VALUE_MIN
 from convsim.cores.conv.geometry import group_count
 from convsim.cores.conv.kernel.blocks import compute_blocks, fill_pixels, keep_lanes
-from convsim.cores.conv.kernel.plan import Plan, make_plan
-from convsim.cores.conv.kernel.scratch import PANEL_CHANNELS, SCRATCH_BYTES, scratch_space
-from convsim.cores.conv.kernel.simd_dots import READ_SPILL
+from convsim.cores.conv.kernel.host import VECTOR
+from convsim.cores.conv.kernel.plan import Plan, make_plan, plan_squares
+from convsim.cores.conv.kernel.scratch import (
+    PANEL_CHANNELS,
+    SCRATCH_BYTES,
+    USUAL_END,
+    WINOGRAD_END,
+    scratch_space,
+)
 from convsim.cores.conv.kernel.threads import share, thread_limit
 from convsim.cores.conv.layer import Layer
 from convsim.cores.conv.layout import Int16Array
@@ -22,6 +30,7 @@ from convsim.cores.conv.layout import Int16Array
 _WORK_PER_THREAD = 4_000_000  # about as long as waking a thread takes
 _WORK_PER_CALL = 1_000_000_000  # Ctrl-C is noticed only between calls of the kernel
 _WORK_TO_CHECK_LANES = 100_000
+_WORK_FOR_WINOGRAD = 20_000_000  # it has to be compiled, and the data sampled
 _CALLS_PER_THREAD = 16  # enough to even out their loads
 _VALUES_PER_FILL = 500_000
 _SCRATCH_BUDGET = 12_000_000  # bytes for all threads, beside as much as the output takes
@@ -36,7 +45,7 @@ class Job:
         self._in_bytes, self._weights_bytes, self.out_bytes = layer.buffer_bytes
         self._layer = layer
         self._all_lanes = layer.in_groups * layer.lanes
-        self._plans: dict[tuple[int, int], tuple[Plan, Int64Array]] = {}
+        self._plans: dict[tuple[int, int], tuple[Plan, Int64Array, Plan | None]] = {}
         pixels, taps = layer.hout * layer.wout, layer.ky * layer.kx
 
         rules = finishing_rules(layer, arithmetic)
@@ -64,8 +73,10 @@ class Job:
         weight_copies = self._may_drop_lanes + (not weights.flags.c_contiguous)
         return in_copies * self._in_bytes + weight_copies * self._weights_bytes
 
-    def run(self, feature_in: Int16Array, weights: Int16Array, out: NDArray[Any]) -> None:
-        """Write the channels' lanes of a contiguous `out`: outputs to int16, sums to int64."""
+    def run(
+        self, feature_in: Int16Array, weights: Int16Array, out: NDArray[Any], zeroes: bool
+    ) -> None:
+        """Fill a contiguous `out`: outputs to int16, sums to int64. `zeroes` its unused lanes."""
         feature_in, weights = np.asarray(feature_in).ravel(), np.asarray(weights).ravel()
         channels = self._all_lanes
         if self._may_drop_lanes and self._unused_lanes_add_nothing(feature_in, weights):
@@ -73,18 +84,23 @@ class Job:
             weights = np.empty(len(padded) // self._all_lanes * channels, np.int16)
             keep_lanes(weights, padded, self._all_lanes, channels)
         threads = min(self._most_threads, thread_limit()) if self._most_threads > 1 else 1
-        plan, fields = self._plan(channels, threads)
+        plan, fields, squares = self._plan(channels, threads)
 
-        pixels = plan.height * plan.width
-        image = np.empty(pixels * channels + READ_SPILL, np.int16)
-        fill = functools.partial(fill_pixels, fields, image, feature_in)
-        share(fill, pixels, _VALUES_PER_FILL // self._all_lanes, threads)
-
+        image = feature_in if plan.has_no_image else _image(plan, fields, feature_in, threads)
         finishes = out.itemsize == image.itemsize
         buffers = np.asarray(out).ravel().view(np.int16), image, weights
+        kernel: Callable[..., None] = compute_blocks
+        space = USUAL_END
+        if squares and _is_loud(feature_in, weights, plan.chunk):
+            from convsim.cores.conv.kernel.winograd import compute_squares
+
+            kernel = functools.partial(compute_squares, np.array(squares, np.int64))
+            plan, space = squares, WINOGRAD_END
 
         def compute(first: int, stop: int) -> None:
-            compute_blocks(fields, self._rules, finishes, *buffers, scratch_space(), first, stop)
+            kernel(
+                fields, self._rules, finishes, zeroes, *buffers, scratch_space(space), first, stop
+            )
 
         calls = max(_CALLS_PER_THREAD * threads if threads > 1 else 1, self._work // _WORK_PER_CALL)
         share(compute, plan.blocks, group_count(plan.blocks, calls), threads)
@@ -99,11 +115,26 @@ class Job:
                 return True
         return False
 
-    def _plan(self, channels: int, threads: int) -> tuple[Plan, Int64Array]:
+    def _plan(self, channels: int, threads: int) -> tuple[Plan, Int64Array, Plan | None]:
         if (channels, threads) not in self._plans:
             plan = make_plan(self._layer, channels, threads)
-            self._plans[channels, threads] = plan, np.array(plan, np.int64)
+            squares = plan_squares(plan, threads) if self._work > _WORK_FOR_WINOGRAD else None
+            self._plans[channels, threads] = plan, np.array(plan, np.int64), squares
         return self._plans[channels, threads]
+
+
+def _image(plan: Plan, fields: Int64Array, feature_in: Int16Array, threads: int) -> Int16Array:
+    pixels = plan.height * plan.width
+    image = np.empty(pixels * plan.channels + VECTOR, np.int16)  # whole vectors are read from it
+    fill = functools.partial(fill_pixels, fields, image, feature_in)
+    share(fill, pixels, _VALUES_PER_FILL // max(plan.channels, plan.lanes), threads)
+    return image
+
+
+def _is_loud(feature_in: Int16Array, weights: Int16Array, chunk: int) -> bool:
+    """Whether a sample says that most chunks' sums may pass 32 bits. Only speed depends on it."""
+    samples = (each[:: len(each) // 512 | 1].astype(float) for each in (feature_in, weights))
+    return bool(math.prod(chunk * (sample @ sample) / len(sample) for sample in samples) > 2**61)
 
 
 # Making a Job takes longer than a small layer's sums. It holds no data.

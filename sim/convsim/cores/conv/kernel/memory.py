@@ -5,8 +5,10 @@ from typing import Any, cast
 
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic
 
+from convsim.cores.conv.geometry import VALUE_BYTES
 from convsim.cores.conv.kernel.emit import (
     I16,
     I64,
@@ -52,14 +54,16 @@ def tuple_reader(named_tuple: Any) -> Callable[[Any], Any]:
     return cast(Callable[[Any], Any], intrinsic(read_tuple))
 
 
-@native(types.CPointer(types.int64))
-def as_int64(builder: Builder, pointer: Value) -> Value:
-    return builder.bitcast(pointer, I64.as_pointer())
+def _caster(kind: Any, element: Any) -> Callable[..., Any]:
+    @native(types.CPointer(kind))
+    def cast_pointer(builder: Builder, pointer: Value) -> Value:
+        return builder.bitcast(pointer, element.as_pointer())
+
+    return cast_pointer
 
 
-@native(types.CPointer(types.int16))
-def as_int16(builder: Builder, pointer: Value) -> Value:
-    return builder.bitcast(pointer, I16.as_pointer())
+as_int16, as_int64 = _caster(types.int16, I16), _caster(types.int64, I64)
+as_float64 = _caster(types.float64, ir.DoubleType())
 
 
 @native()
@@ -69,6 +73,11 @@ def copy_vectors(builder: Builder, target: Value, source: Value, count: Value) -
         store(
             builder, at(builder, target, index), load(builder, at(builder, source, index), VALUES)
         )
+
+
+@native()
+def clear(builder: Builder, target: Value, count: Value) -> None:
+    cgutils.memset(builder, target, builder.mul(count, I64(VALUE_BYTES)), 0)
 
 
 @native()

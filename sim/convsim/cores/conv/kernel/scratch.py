@@ -27,16 +27,31 @@ SPARE = PANEL + 3 * PANEL_PLANE  # for the last weights, and for outputs on thei
 ENERGIES = SPARE + BLOCK_PIXELS * BLOCK_CHANNELS
 ZEROS = ENERGIES + WIDE * BLOCK_PIXELS  # never written
 SUMS = ZEROS + WIDE * TILE.vectors * SUMS_STRIDE
-SCRATCH_BYTES = VALUE_BYTES * (SUMS + WIDE * BLOCK_PIXELS * BLOCK_CHANNELS)
+USUAL_END = SUMS + WIDE * BLOCK_PIXELS * BLOCK_CHANNELS
+SCRATCH_BYTES = VALUE_BYTES * USUAL_END
+
+# Winograd's method has three more areas, of doubles. Their strides count doubles.
+POINTS = 36
+SPAN = TILE.channels  # the channels that are transformed at once
+DEPTH = 64  # the input channels that are multiplied at a time
+BLOCK_SQUARES = 72
+BLOCK_COLUMNS = 8192  # a block's squares times their input channels
+SKEW = 8  # between points, to spread them over the cache's sets
+FILTER_STRIDE = DEPTH * SPAN + SKEW
+PRODUCT_STRIDE = BLOCK_SQUARES * SPAN + SKEW
+FILTER_POINTS = USUAL_END
+PRODUCT_POINTS = FILTER_POINTS + WIDE * POINTS * FILTER_STRIDE
+FEATURE_POINTS = PRODUCT_POINTS + WIDE * POINTS * PRODUCT_STRIDE
+WINOGRAD_END = FEATURE_POINTS + WIDE * POINTS * (BLOCK_COLUMNS + BLOCK_COLUMNS // DEPTH * SKEW)
 
 _CACHE_LINE = 64
 _per_thread = threading.local()
 
 
-def scratch_space() -> Int16Array:
+def scratch_space(size: int) -> Int16Array:
     """This thread's space. It is kept to spare page faults, and carries no data between calls."""
-    if not hasattr(_per_thread, "space"):
-        raw = np.zeros(SCRATCH_BYTES + _CACHE_LINE, np.uint8)
-        _per_thread.space = raw[-raw.ctypes.data % _CACHE_LINE :][:SCRATCH_BYTES].view(np.int16)
-    space: Int16Array = _per_thread.space
+    space: Int16Array | None = getattr(_per_thread, "space", None)
+    if space is None or len(space) < size:
+        raw = np.zeros(size + _CACHE_LINE, np.int16)
+        space = _per_thread.space = raw[-raw.ctypes.data % _CACHE_LINE // VALUE_BYTES :]
     return space

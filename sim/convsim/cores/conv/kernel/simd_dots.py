@@ -13,36 +13,52 @@ from convsim.cores.conv.kernel.emit import (
     Builder,
     Value,
     at,
+    call,
     load,
     loop,
     native,
     pick,
+    store,
 )
 from convsim.cores.conv.kernel.host import TILE, VECTOR
-from convsim.cores.conv.kernel.memory import VALUES
-from convsim.cores.conv.kernel.simd import PAIRS, accumulate, add_pairs, products_of
+from convsim.cores.conv.kernel.simd import accumulate, add_pairs, products_of
 
 SHORT_WINDOW = 64  # up to this, a vector is better shared among a few pixels
-TINY_WINDOW = 8  # and up to this, better filled with pixels
-READ_SPILL = SHORT_WINDOW * TILE.channels  # the most values that are read past an image
+PIECE = 8  # each pixel's share of it
+
+
+def _joined(builder: Builder, parts: list[Value]) -> Value:
+    while len(parts) > 1:
+        both = range(2 * parts[0].type.count)
+        parts = [pick(builder, both, *parts[i : i + 2]) for i in range(0, len(parts), 2)]
+    return parts[0]
 
 
 def _dots(
-    builder: Builder, values: Callable[[Value], Value], pixels: int, weights: Value, length: Value
+    builder: Builder,
+    rows: Callable[[Value], list[Value]],
+    piece: int,
+    weights: Value,
+    length: Value,
 ) -> Value:
-    """A vector of the exact sums of pixels that share each vector of `values(index)` equally.
+    """A vector of exact sums, one for each of the pointers that `rows(index)` gives.
 
     The wrapped sum gives the low 32 bits, and the sum of the pairs' top halves gives the rest.
     """
-    piece = ir.VectorType(I16, VECTOR // pixels)
-    wrapped, coarse = (cgutils.alloca_once_value(builder, PAIRS(None)) for _ in range(2))
-    with loop(builder, length, piece.count) as index:
-        factors = load(builder, at(builder, weights, index), piece)
-        repeated = pick(builder, [*range(piece.count)] * pixels, factors)
-        pairs = add_pairs(builder, products_of(builder, values(index), repeated))
+    kind, sharers = ir.VectorType(I16, piece), VECTOR // piece
+    pixels = len(rows(I64(0)))
+    every_pair = ir.VectorType(I32, pixels * piece // 2)
+    wrapped, coarse = (cgutils.alloca_once_value(builder, every_pair(None)) for _ in range(2))
+    with loop(builder, length, piece) as index:
+        factors = load(builder, at(builder, weights, index), kind)
+        repeated = pick(builder, [*range(piece)] * sharers, factors)
+        pieces = [load(builder, row, kind) for row in rows(index)]
+        vectors = (_joined(builder, pieces[i : i + sharers]) for i in range(0, pixels, sharers))
+        products = [add_pairs(builder, products_of(builder, each, repeated)) for each in vectors]
+        pairs = _joined(builder, products)
         accumulate(builder, wrapped, pairs)
         # Less one, since the one pair that overflows is exactly 2**31.
-        accumulate(builder, coarse, builder.ashr(builder.sub(pairs, PAIRS(1)), PAIRS(16)))
+        accumulate(builder, coarse, builder.ashr(builder.sub(pairs, every_pair(1)), every_pair(16)))
 
     def totals(variable: Value) -> Value:
         sums = builder.load(variable)
@@ -61,7 +77,7 @@ def _dots(
 @native(types.int64)
 def dot(builder: Builder, row: Value, weights: Value, length: Value) -> Value:
     """The exact sum of products over whole vectors, for a `length` below 65,536."""
-    sums = _dots(builder, lambda i: load(builder, at(builder, row, i), VALUES), 1, weights, length)
+    sums = _dots(builder, lambda index: [at(builder, row, index)], VECTOR, weights, length)
     return builder.extract_element(sums, I32(0))
 
 
@@ -69,64 +85,33 @@ def dot(builder: Builder, row: Value, weights: Value, length: Value) -> Value:
 def short_dots(
     builder: Builder,
     sums: Value,
+    windows: Value,
     stride: Value,
-    patch: Value,
-    patch_stride: Value,
+    lanes: Value,
+    plane: Value,
     pixels: Value,
     weights: Value,
     length: Value,
 ) -> None:
-    """The sum of each pixel, a few pixels to a vector. Zeros must follow the weights."""
-    sharers, piece = VECTOR // TINY_WINDOW, ir.VectorType(I16, TINY_WINDOW)
-    with loop(builder, pixels, sharers) as first:
-        places = [builder.add(first, I64(pixel)) for pixel in range(sharers)]
-        rows = [at(builder, patch, builder.mul(place, patch_stride)) for place in places]
+    """The sum of each pixel, a batch of pixels at a time. Zeros must follow the weights.
 
-        def values(index: Value) -> Value:
-            parts = [load(builder, at(builder, row, index), piece) for row in rows]
-            while len(parts) > 1:
-                both = range(2 * parts[0].type.count)
-                parts = [pick(builder, both, *parts[i : i + 2]) for i in range(0, len(parts), 2)]
-            return parts[0]
-
-        dots = _dots(builder, values, sharers, weights, length)
-        for pixel, place in enumerate(places):
-            total = at(builder, sums, builder.mul(place, stride))
-            builder.store(builder.extract_element(dots, I32(pixel)), total)
-
-
-@native()
-def tiny_dots(
-    builder: Builder,
-    sums: Value,
-    stride: Value,
-    patch: Value,
-    pixels: Value,
-    weights: Value,
-    length: Value,
-) -> None:
-    """The exact sums of windows laid end to end, over whole vectors of pixels.
-
-    Each length of window has a loop of its own, since shuffles are constants.
+    Pixels are `stride` apart. A window is in groups of `lanes`, which are `plane` groups apart.
+    So as not to read past the last pixel, the last batch steps back, or repeats that pixel.
     """
-    wide = ir.VectorType(I64, TILE.channels)
-    for window in range(1, TINY_WINDOW + 1):
-        with builder.if_then(builder.icmp_signed("==", length, I64(window))):
-            row = load(builder, weights, ir.VectorType(I16, window))
-            pairs = [(tap, min(tap + 1, window)) for tap in range(0, window, 2)]
-            factors = [pick(builder, pair * TILE.channels, row, row.type(None)) for pair in pairs]
-            with loop(builder, pixels, TILE.channels) as first:
-                source = at(builder, patch, builder.mul(first, I64(window)))
-                values = load(builder, source, ir.VectorType(I16, window * TILE.channels))
-                starts = range(0, values.type.count, window)
-                total = wide(len(pairs))
-                for pair, factor in zip(pairs, factors, strict=True):
-                    taps = pick(builder, (start + tap for start in starts for tap in pair), values)
-                    products = add_pairs(builder, products_of(builder, taps, factor))
-                    less_one = builder.sub(products, PAIRS(1))  # as in `_dots`
-                    total = builder.add(total, builder.sext(less_one, wide))
-                for pixel in range(TILE.channels):
-                    offset = builder.mul(builder.add(first, I64(pixel)), stride)
-                    builder.store(
-                        builder.extract_element(total, I32(pixel)), at(builder, sums, offset)
-                    )
+
+    def least(*pair: Value) -> Value:
+        return call(builder, "llvm.smin.i64", I64, *pair)
+
+    batch, last = TILE.channels, builder.sub(pixels, I64(1))
+    offsets = [builder.mul(least(I64(pixel), last), stride) for pixel in range(batch)]
+    last_batch = builder.sub(pixels, least(pixels, I64(batch)))
+    with loop(builder, pixels, batch) as planned:
+        first = least(planned, last_batch)
+
+        def rows(index: Value) -> list[Value]:
+            group = builder.and_(index, builder.neg(lanes))
+            place = builder.mul(first, stride), builder.mul(group, plane), builder.sub(index, group)
+            start = at(builder, windows, *place)
+            return [at(builder, start, offset) for offset in offsets]
+
+        store(builder, at(builder, sums, first), _dots(builder, rows, PIECE, weights, length))

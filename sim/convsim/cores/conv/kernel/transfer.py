@@ -8,6 +8,7 @@ from convsim.cores.conv.kernel.memory import (
     SQUARE,
     address,
     as_int16,
+    clear,
     clear_vectors,
     copy_rows,
     copy_transposed,
@@ -26,6 +27,7 @@ for _step in KERNEL_STEPS:
 class Output(NamedTuple):
     buffer: Pointer
     finishes: bool  # if not, the buffer takes the 64-bit sums
+    zeroes_unused_lanes: bool
     rules: Rules
 
 
@@ -44,9 +46,14 @@ def fill_image(plan: Plan, image: Pointer, feature_in: Pointer, pixel: int, stop
         elif plan.pixel_stride == 1 and count >= SQUARE:  # one lane, too narrow for copy_rows
             count, done = count - count % SQUARE, channels - channels % SQUARE
             copy_transposed(target, channels, source, plan.in_pixels, count, done)
-        for channel in range(done, channels, lanes):
-            group, width = address(source, channel * plan.in_pixels), min(lanes, channels - channel)
-            copy_rows(address(target, channel), channels, group, plan.pixel_stride, count, width)
+        step = plan.sx if plan.skips_columns else 1
+        for first in range(min(step, count)):
+            if step == 1 or (column + first + plan.pad_x) % step < plan.kx:
+                rows, stride = -((first - count) // step), step * plan.pixel_stride
+                for channel in range(done, channels, lanes):
+                    group = address(source, channel * plan.in_pixels + first * plan.pixel_stride)
+                    place, width = first * channels + channel, min(lanes, channels - channel)
+                    copy_rows(address(target, place), step * channels, group, stride, rows, width)
         pixel += count
 
 
@@ -103,11 +110,15 @@ def write_outputs(
 ) -> None:
     """Finish sums laid out as [pixel][stride], and put each channel in its lane."""
     lanes = plan.lanes
-    source, size = as_int16(sums), WIDE
+    source, size = as_int16(sums), 1 if output.finishes else WIDE
+    partial_group = plan.chout & -lanes
+    if output.zeroes_unused_lanes and 0 <= partial_group - block.channel < block.channels:
+        offset = partial_group * plan.pixels + block.pixel * lanes
+        clear(address(output.buffer, offset * size), block.pixels * lanes * size)
     if output.finishes:
         is_laid_out = stride == block.channels == lanes and block.channel % lanes == 0
         words = address(output.buffer, block.channel * plan.pixels + block.pixel * lanes)
-        source, size = words if is_laid_out else address(scratch, SPARE), 1
+        source = words if is_laid_out else address(scratch, SPARE)
         for index in range(block.pixels * stride):
             source[index] = clamp(wrap_rectify_shift(sums[index], output.rules)[2])
         if is_laid_out:
@@ -118,5 +129,9 @@ def write_outputs(
         count = min(lanes - lane, block.channels - done)
         offset = (block.channel + done - lane) * plan.pixels + block.pixel * lanes + lane
         target, piece = address(output.buffer, offset * size), address(source, done * size)
-        copy_rows(target, lanes * size, piece, stride * size, block.pixels, count * size)
+        if stride * size == 1:  # too narrow for copy_rows
+            for pixel in range(block.pixels):
+                target[pixel * lanes] = piece[pixel]
+        else:
+            copy_rows(target, lanes * size, piece, stride * size, block.pixels, count * size)
         done += count
