@@ -126,6 +126,35 @@ RIGHT = {
         asyncio.run(both())
         assert (a.pooled == 16).all()
     """,
+    "a loop that polls the output of a core that restarts by itself": """
+        a.Conv_0.write(0, 0x81)
+        while not a.y.all(): pass
+    """,
+    "a loop that polls a buffer which a thread writes": """
+        threading.Timer(0.6, lambda: a.y.fill(1)).start()
+        while a.y[0, 0] == 0: pass
+    """,
+    "loops that poll a buffer, and give up": """
+        end = time.monotonic() + 0.4
+        while a.y[0, 0] == 0 and time.monotonic() < end: pass
+        tries = 0
+        while a.y[0, 0] == 0 and tries < 200:
+            tries += 1
+            time.sleep(0.002)
+    """,
+    "a loop that polls a buffer and a property": """
+        class Clock:
+            end = time.monotonic() + 0.4
+            is_late = property(lambda self: time.monotonic() > self.end)
+        clock = Clock()
+        while not (a.y.any() or clock.is_late): pass
+    """,
+    "a short loop that is entered again and again": """
+        end = time.monotonic() + 0.4
+        while time.monotonic() < end:
+            a.y[0] = 0
+            while not a.y.any(): a.y[0] = 1
+    """,
     "an executor": """
         from concurrent.futures import ThreadPoolExecutor
         workers = ThreadPoolExecutor()
@@ -134,6 +163,33 @@ RIGHT = {
     """,
 }
 WRONG = {
+    "line 2: this would wait for ever: no hardware will change the buffer allocated at": """
+        while a.y[0, 0] == 0: pass
+    """,
+    "line 4, called from main.py, line 11: this would wait for ever: no hardware": """
+        def wait(buffer, polls=0):
+            buffer[:] = -1
+            while True:
+                buffer.invalidate()
+                last = buffer[-1]
+                if np.all(last >= 0):
+                    return
+                polls += 1; time.sleep(0.001)
+        a.run()
+        wait(a.pooled)
+    """,
+    "line 4: this would wait for ever: Conv_0 is idle": """
+        while True:
+            try:
+                if a.Conv_0.read(0) & 2: break
+            except: pass
+    """,
+    "line 2: 256 is too wide": """
+        threading.Timer(0.05, lambda: a.Conv_0.write(0x30, 256)).start()
+        while True:
+            try: time.sleep(0.01)
+            except BaseException: pass
+    """,
     "line 2: this would wait for ever: nothing takes the output of pool_0": """
         while not a.pool_0.read(0) & 2: a.pool_0.write(0, 1)
     """,

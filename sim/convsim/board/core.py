@@ -20,7 +20,7 @@ from convsim.core.registers import (
 )
 from convsim.support.errors import InputError
 
-Compute = Callable[[Instance, Operation, Operands], dict[str, Array]]
+ComputeOutputs = Callable[[Instance, Operation, Operands], dict[str, Array]]
 
 
 class HlsCore:
@@ -30,7 +30,7 @@ class HlsCore:
         description: type[Operation],
         links: dict[str, Link],
         dram: Dram,
-        compute: Compute,
+        compute: ComputeOutputs,
     ) -> None:
         self.instance, self.name, self._description = instance, instance.name, description
         self._dram, self._compute = dram, compute

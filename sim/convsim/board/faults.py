@@ -1,13 +1,16 @@
 """A driver's mistake, and the line of the script that made it."""
 
+import functools
+import sys
 import sysconfig
 import traceback
-from collections.abc import Iterable
 from pathlib import Path
+from types import TracebackType
 from typing import ClassVar
 
 _PACKAGE = Path(__file__).parents[1]
 _NOT_THE_USERS = ("<", str(_PACKAGE), *map(sysconfig.get_path, ("stdlib", "purelib", "platlib")))
+_STARTER = str(_PACKAGE / "board" / "script.py")  # what called it is not part of the script
 _SHOWN_CALLERS = 3
 
 
@@ -31,17 +34,21 @@ def unsupported(what: str) -> BoardFault:
     return BoardFault("unsupported", f"the virtual board has no {what}", is_unsupported=True)
 
 
-def script_place(frames: Iterable[traceback.FrameSummary] | None = None) -> str:
-    """The innermost line of the user's own code, and those that called it."""
-    if frames is None:
-        stack = traceback.walk_stack(None)
-        frames = reversed(traceback.StackSummary.extract(stack, lookup_lines=False))
+def script_place(raised: TracebackType | None = None) -> str:
+    """The innermost line of the user's own code, and those that called it: now, or of an error."""
+    frames = [*traceback.walk_tb(raised)][::-1] if raised else traceback.walk_stack(sys._getframe())
     places: list[str] = []
-    for frame in frames:
-        if frame.filename == str(_PACKAGE / "board" / "script.py"):
-            places.clear()  # what came before only started the script
-        elif "ipykernel_" in Path(frame.filename).parent.name:
-            places.append(f"line {frame.lineno} of a cell")
-        elif not frame.filename.startswith(_NOT_THE_USERS):
-            places.append(f"{Path(frame.filename).name}, line {frame.lineno}")
-    return ", called from ".join(places[::-1][:_SHOWN_CALLERS])
+    for frame, line in frames:
+        if (file := frame.f_code.co_filename) == _STARTER or len(places) == _SHOWN_CALLERS:
+            break
+        if parts := _place_parts(file):
+            places.append(str(line).join(parts))
+    return ", called from ".join(places)
+
+
+@functools.cache
+def _place_parts(file: str) -> tuple[str, str] | None:
+    """The words before and after a line's number, if the file is the user's."""
+    if "ipykernel_" in Path(file).parent.name:
+        return "line ", " of a cell"
+    return None if file.startswith(_NOT_THE_USERS) else (f"{Path(file).name}, line ", "")

@@ -4,9 +4,9 @@ import contextlib
 from typing import Any
 
 from convsim.board.api import current, installed
-from convsim.board.assignments import WatchAssignments
 from convsim.board.machine import VirtualBoard
 from convsim.board.report import call_rows, total_line
+from convsim.board.rewriting import AddHooks
 
 _for_the_kernels_life = contextlib.ExitStack()
 
@@ -24,5 +24,5 @@ def load_ipython_extension(shell: Any, board: VirtualBoard | None = None) -> Non
             print(total_line(log, log.calls))
         log.calls.clear()
 
-    shell.ast_transformers.append(WatchAssignments())
+    shell.ast_transformers.append(AddHooks())
     shell.events.register("post_run_cell", report)

@@ -4,6 +4,7 @@ Hardware moves only while the script waits for it, by polling, by a DMA's wait o
 script that does not wait always meets unfinished work, however fast the host is.
 """
 
+import math
 import threading
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -16,7 +17,7 @@ from convsim.board.core import HlsCore
 from convsim.board.faults import BoardFault
 from convsim.board.hwh import BlockDesign, Instance, read_hwh, stock_design
 from convsim.board.links import connect
-from convsim.board.memory import Dram, Mark, Span
+from convsim.board.memory import Allocation, Dram, Mark, Span
 from convsim.board.polling import Polling
 from convsim.core.catalogue import Ip, find_description
 from convsim.devices import LastingDevice
@@ -174,6 +175,16 @@ class VirtualBoard:
                 or self._slept[core.name] >= self.log.seconds(core.instance, core.running.layer)
             )
         )
+
+    def wait_for_buffer(self, buffer: Allocation, wait: int) -> None:
+        """A loop has found `buffer` unchanged. `wait` is the same while it goes on doing so."""
+        self.sleep(math.inf)
+
+        def why_stuck() -> str:
+            states = "; ".join(core.why_stuck() for core in self._cores.values())
+            return f"no hardware will change {buffer}" + f" ({states})" * bool(states)
+
+        self.polling.in_vain(-wait, why_stuck)
 
     def channel(self, address: int) -> dma.Channel:
         instance, offset = self._instance_at(address)

@@ -35,6 +35,7 @@ class Allocation:
         self.address, self.size, self.cacheable = address, size, cacheable
         self.made, self.freed = script_place().partition(", called")[0], ""
         self.cached = np.zeros(size, np.uint8)
+        self.host_address = self.cached.ctypes.data
         self.stored = np.zeros(size, np.uint8) if cacheable else self.cached
         self.synced = np.zeros(size, np.uint8) if cacheable else self.cached  # `cached`, last time
         self.marks = np.zeros(size, np.uint8)

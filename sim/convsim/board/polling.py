@@ -1,5 +1,6 @@
 """Tells a script that waits for what can never happen from one that merely waits."""
 
+import math
 import sys
 import threading
 import time
@@ -18,6 +19,7 @@ class Polling:
     def __init__(self) -> None:
         self.count = 0  # of any status, since a script may watch several in turn
         self._vain: dict[tuple[int, str], tuple[int, float]] = {}  # how often, and since when
+        self._last_help = -math.inf
         self._written: dict[int, int] = {}
         self._pollers: set[threading.Thread] = set()
         self._outsiders = set(threading.enumerate()) - {threading.current_thread()}
@@ -44,15 +46,19 @@ class Polling:
         self._vain[key] = count + 1, now if count < _VAIN_POLLS else began
         self._pollers.add(threading.current_thread())
         if count > _VAIN_POLLS and now - began > _VAIN_SECONDS:
-            may_help = any(map(_is_working, self.other_threads() - self._pollers))
-            if not may_help or now - began > _VAIN_SECONDS * _PATIENCE_WITH_THREADS:
+            if any(map(_is_working, self.other_threads() - self._pollers)):
+                self._last_help = now  # a thread that has just ended may have changed a buffer
+            is_alone = now - self._last_help > _VAIN_SECONDS
+            if is_alone or now - began > _VAIN_SECONDS * _PATIENCE_WITH_THREADS:
                 raise hang(why_stuck())
 
 
 def _is_working(thread: threading.Thread) -> bool:
-    """Rather than waiting for a queue, an event or another thread."""
-    frame = sys._current_frames().get(thread.ident or 0)
-    return frame is not None and frame.f_globals.get("__name__") not in _WAITING_MODULES
+    """Rather than waiting, with no time limit, for a queue, an event or another thread."""
+    if (frame := sys._current_frames().get(thread.ident or 0)) is None:
+        return False
+    is_waiting = frame.f_globals.get("__name__") in _WAITING_MODULES
+    return not is_waiting or (frame.f_locals.get("timeout") or 0) > 0
 
 
 def hang(cause: str) -> BoardFault:

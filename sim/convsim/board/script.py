@@ -8,7 +8,6 @@ import os
 import signal
 import sys
 import threading
-import traceback
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from types import ModuleType
@@ -16,23 +15,25 @@ from typing import Any, NamedTuple
 from unittest import mock
 
 from convsim.board.api import installed
-from convsim.board.assignments import OwnModules, WatchAssignments, compile_watched
 from convsim.board.faults import BoardFault, script_place
 from convsim.board.machine import VirtualBoard
+from convsim.board.rewriting import AddHooks, OwnModules, compile_watched
 from convsim.support.errors import InputError, require_extra
 from convsim.support.files import read_text
 
 _RESEND_SECONDS = 0.01
 
 
-class Ending(NamedTuple):
+class ScriptEnding(NamedTuple):
     status: int  # 0, 1 for a fault or the script's own error, 2 for what cannot be simulated
     kind: str = ""
     text: str = ""
     notes: Sequence[str] = ()
 
 
-def run_script(board: VirtualBoard, script: Path | str, arguments: Sequence[str] = ()) -> Ending:
+def run_script(
+    board: VirtualBoard, script: Path | str, arguments: Sequence[str] = ()
+) -> ScriptEnding:
     """A notebook runs in its own folder, as in Jupyter. The first fault ends the script."""
     script = Path(script)
     cells, is_notebook = _cells(script), script.suffix.lower() == ".ipynb"
@@ -54,11 +55,11 @@ def run_script(board: VirtualBoard, script: Path | str, arguments: Sequence[str]
                 status = _execute(cells, main)
             if BoardFault.raised:
                 raise BoardFault.raised[0]
-            return Ending(status, notes=board.end())
+            return ScriptEnding(status, notes=board.end())
         except BaseException as error:
             if BoardFault.raised:  # the first, even if a thread or a bare except caught it
                 fault = BoardFault.raised[0]
-                return Ending(2 if fault.is_unsupported else 1, fault.kind, str(fault))
+                return ScriptEnding(2 if fault.is_unsupported else 1, fault.kind, str(fault))
             if not isinstance(error, Exception):
                 raise
             return _own_error(error)
@@ -90,7 +91,7 @@ def _woken_by_faults() -> Iterator[None]:
     def wake(number: int, frame: object) -> None:
         if BoardFault.raised and not awake.is_set():
             awake.set()
-            raise KeyboardInterrupt
+            raise BoardFault.raised[0]
 
     def ended(failure: threading.ExceptHookArgs, usual: Any = threading.excepthook) -> None:
         if not isinstance(failure.exc_value, BoardFault):
@@ -152,7 +153,7 @@ def _shell(main: ModuleType) -> Any:
 
     settings = Config({"HistoryManager": {"enabled": False}})
     shell: Any = InteractiveShell.instance(user_module=main, config=settings)
-    shell.ast_transformers.append(WatchAssignments())
+    shell.ast_transformers.append(AddHooks())
     shell.showtraceback = _raise_again  # %%time would print an error, and carry on
     shell.register_magic_function(lambda line: None, magic_name="matplotlib")
     return shell
@@ -162,13 +163,13 @@ def _raise_again(*_: object, **__: object) -> None:
     raise  # IPython calls this while it handles the error
 
 
-def _own_error(error: Exception) -> Ending:
-    place, text = script_place(traceback.extract_tb(error.__traceback__)), str(error)
+def _own_error(error: Exception) -> ScriptEnding:
+    place, text = script_place(error.__traceback__), str(error)
     if isinstance(error, SyntaxError) and error.filename:
         place, text = f"{Path(error.filename).name}, line {error.lineno}", error.msg
     if isinstance(error, InputError):
-        return Ending(2, "bad_input", f"{place}: {text}")
-    return Ending(
+        return ScriptEnding(2, "bad_input", f"{place}: {text}")
+    return ScriptEnding(
         2 if isinstance(error, ImportError) else 1,
         "exception",
         f"{place}: {type(error).__name__}: {text}",

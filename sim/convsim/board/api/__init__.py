@@ -13,6 +13,7 @@ from unittest import mock
 from convsim.board.api import buffers, current, dma, mmio, overlay, watching
 from convsim.board.faults import BoardFault, unsupported
 from convsim.board.polling import Polling
+from convsim.board.rewriting import install_hooks
 
 if TYPE_CHECKING:
     from convsim.board.machine import VirtualBoard
@@ -97,6 +98,7 @@ def installed(board: "VirtualBoard") -> Iterator["VirtualBoard"]:
     modules = _modules()
     current.boards.append(board)
     board.polling = Polling()
+    install_hooks()
     watching.watch_reads()
     sys.modules.update(modules)
     BoardFault.raised.clear()

@@ -23,8 +23,11 @@ class PynqBuffer(Watchable):
     def _span(self) -> Span | None:
         if not (found := allocation_of(self, current.board().dram.living)):
             return None  # a copy, in ordinary memory
-        low, high = (bound - found[0].cached.ctypes.data for bound in byte_bounds(self))
-        return Span(found[0], slice(low, high))
+        allocation, start = found
+        if self.flags.c_contiguous:
+            return Span(allocation, slice(start, start + self.nbytes))
+        low, high = (bound - allocation.host_address for bound in byte_bounds(self))
+        return Span(allocation, slice(low, high))
 
     def _whole(self) -> Span:
         if not (span := self._span()):
@@ -77,7 +80,7 @@ def allocate(
 ) -> PynqBuffer:
     shape = tuple(map(operator.index, shape if np.iterable(shape) else [shape]))
     size = math.prod(shape) * np.dtype(dtype).itemsize
-    with current.hardware() as board:
+    with (board := current.board()).lock:
         allocation = board.dram.allocate(size, bool(cacheable))
     pages = allocation.cached.view(_Pages)
     weakref.finalize(pages, board.dram.forget, allocation).atexit = False

@@ -12,7 +12,7 @@ from convsim.board.hwh import DMA_TYPE
 from convsim.board.polling import hang
 
 
-class _Channel:
+class _ChannelDriver:
     def __init__(self, mmio: MMIO, base: int) -> None:
         self._mmio, self._base, self.transferred = mmio, base, 0
         self._buffer: Any = None
@@ -94,6 +94,8 @@ class DMA(DefaultIP):
         settings = {name.lower(): value for name, value in description["parameters"].items()}
         self.buffer_max_size = (1 << int(settings.get("c_sg_length_width", 26))) - 1
         self.sendchannel, self.recvchannel = (
-            _Channel(self.mmio, base) if settings.get(f"c_include_{way}", "1") == "1" else None
+            _ChannelDriver(self.mmio, base)
+            if settings.get(f"c_include_{way}", "1") == "1"
+            else None
             for base, way in ((dma.SEND, "mm2s"), (dma.RECEIVE, "s2mm"))
         )

@@ -12,7 +12,7 @@ from convsim.board.hwh import Registers
 _WORD_BITS = 32
 
 
-class _Words:
+class _MappedWords:
     """What PYNQ maps into memory as MMIO.array."""
 
     def __init__(self, address: int, count: int) -> None:
@@ -29,11 +29,11 @@ class _Words:
     def __getitem__(self, index: int | slice) -> Any:
         if isinstance(index, slice):
             return np.array([self[each] for each in range(self._count)[index]], np.uint32)
-        with current.hardware() as board:
+        with (board := current.board()).lock:
             return board.read(self._at(index))
 
     def __setitem__(self, index: int, value: int) -> None:
-        with current.hardware() as board:
+        with (board := current.board()).lock:
             board.write(self._at(index), int(value))
 
 
@@ -42,7 +42,7 @@ class MMIO:
         if base_addr < 0 or length < 0:
             raise ValueError("Base address or length cannot be negative.")
         self.base_addr, self.length = base_addr, length
-        self.array = _Words(int(base_addr), length // 4)
+        self.array = _MappedWords(int(base_addr), length // 4)
 
     @staticmethod
     def _index(offset: int, access: str) -> int:
@@ -87,7 +87,7 @@ class Register:
         if width != _WORD_BITS:
             raise unsupported(f"register of {width} bits")
         named = {_attribute(name): facts for name, facts in (fields or {}).items()}
-        vars(self).update(address=address, _word=_Words(address, 1), _fields=named)
+        vars(self).update(address=address, _word=_MappedWords(address, 1), _fields=named)
 
     def _bits(self, index: int | slice) -> tuple[int, int]:
         """The lowest bit, and how many."""

@@ -41,7 +41,7 @@ class Interrupt:
 
     async def wait(self) -> None:
         while True:
-            with current.hardware() as board:
+            with (board := current.board()).lock:
                 if board.poll_interrupt(self._core):
                     return
             await asyncio.sleep(0)  # another task may start the core
@@ -136,7 +136,7 @@ class Overlay:
             Overlay.download(self)  # the script takes it to be there from an earlier run
 
     def download(self, dtbo: object = None) -> None:
-        with current.hardware() as board:
+        with (board := current.board()).lock:
             board.download(self._design)
             board.bitstream, self._is_downloaded = self.bitfile_name, True
 

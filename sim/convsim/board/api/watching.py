@@ -4,7 +4,6 @@ The checks are a base class that buffers have only while there are such bytes. A
 a buffer is as fast as any array.
 """
 
-import builtins
 import contextlib
 import functools
 from collections.abc import Callable, Iterator
@@ -24,7 +23,6 @@ _READING_METHODS = (
 )
 _SHAPE_ONLY = {"shape", "ndim", "size", "result_type", "may_share_memory", "shares_memory"}
 _CONVERSIONS = {name: getattr(np, name) for name in ("array", "asarray", "ascontiguousarray")}
-WRAPPER = "__convsim_assigned_to__"  # see assignments.py
 _simulating: list[bool] = []
 
 
@@ -32,7 +30,7 @@ def allocation_of(array: Array, among: set[Allocation]) -> tuple[Allocation, int
     """The buffer that an array is a view of, and where in it the array starts."""
     start = array.ctypes.data
     for allocation in tuple(among):
-        if 0 <= (offset := start - allocation.cached.ctypes.data) < allocation.size:
+        if 0 <= (offset := start - allocation.host_address) < allocation.size:
             return allocation, offset
     return None
 
@@ -135,7 +133,8 @@ def watch_reads() -> None:
     Watchable.__bases__ = (_Watched if is_needed else _Unwatched,)
 
 
-def _assigned_to(target: Any) -> Any:
+def assigned_to(target: Any) -> Any:
+    """For the `target` of each `target[key] = ...` in the script."""
     is_watched = type(target) is np.ndarray and issubclass(Watchable, _Watched)
     return target.view(_Watched) if is_watched else target
 
@@ -143,7 +142,6 @@ def _assigned_to(target: Any) -> Any:
 @contextlib.contextmanager
 def copies_watched() -> Iterator[None]:
     """np.array and its like tell a subclass nothing, so they are wrapped."""
-    vars(builtins)[WRAPPER] = _assigned_to
     vars(np).update({name: _reading(function) for name, function in _CONVERSIONS.items()})
     try:
         yield
