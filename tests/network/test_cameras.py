@@ -5,7 +5,7 @@ from PIL import Image
 
 from convsim.network import Inputs, Preprocessing, RawFrames
 from convsim.network.portable.cameras import count_video
-from convsim.network.program import Source
+from convsim.network.program import NetworkInput
 from convsim.support.errors import InputError
 
 COLOURS = np.uint8([[200, 30, 60], [20, 180, 90], [40, 70, 230], [250, 250, 250], [5, 5, 5]])
@@ -16,7 +16,7 @@ FRAMES[:, :16, :16] = 128
 def load(path, raw=None, shape=(1, 32, 48, 3)):
     steps = Preprocessing(scale=(1.0,))
     inputs = Inputs(
-        [path], Source(tensor="x", shape=shape, dtype="float32", preprocessing=steps), raw
+        [path], NetworkInput(tensor="x", shape=shape, dtype="float32", preprocessing=steps), raw
     )
     frames = np.concatenate([batch.tensor for batch in inputs])
     assert len(frames) == len(inputs.names)

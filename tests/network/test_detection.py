@@ -4,7 +4,7 @@ from PIL import Image, ImageDraw
 
 from convsim.network import Detector, Preprocessing
 from convsim.network.portable.detection import suppress
-from convsim.network.program import HostStep, Program, Source
+from convsim.network.program import HostStep, NetworkInput, Program
 from convsim.support.errors import InputError
 from network.models import float_outputs, make, save
 
@@ -72,7 +72,9 @@ def test_boxes_are_in_the_pictures_own_pixels_and_are_drawn(cli, tmp_path):
 
 
 def detector(outputs=("y",), steps=None, **options):
-    source = Source(tensor="x", shape=(1, 3, SIDE, SIDE), dtype="float32", preprocessing=steps)
+    source = NetworkInput(
+        tensor="x", shape=(1, 3, SIDE, SIDE), dtype="float32", preprocessing=steps
+    )
     step = HostStep(name="host", nodes=(), results=outputs)
     program = Program(lanes=8, source=source, outputs=outputs, batch_axes={}, steps=(step,))
     return Detector(program, **options)

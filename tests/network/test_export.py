@@ -78,6 +78,19 @@ def test_the_script_gives_what_run_gives_with_only_numpy_and_pillow(cli, shapes,
     assert (tmp_path / "a.npy").read_bytes() == (tmp_path / "b.npy").read_bytes()
 
 
+def test_the_board_and_run_both_take_the_float_model_for_an_unusual_input(cli, tmp_path):
+    w, x = normal(6, 9), normal(8, 6)
+    model = make(("N", 6), "c = MatMul(x, w) y = Relu(c)", w=w - w.mean(0))
+    np.save(tmp_path / "x.npy", far := np.stack([x[0], x[1] + 1000]))
+    with on_board(build(model, x, tmp_path), tmp_path) as (module, _):
+        trace = module.Network("a.bit").trace(far[1:])
+    assert trace.is_from_floats
+    assert_close(trace.outputs["y"], np.maximum(far[1:] @ (w - w.mean(0)), 0))
+    ran = cli("run", tmp_path / "net", tmp_path / "x.npy", "-o", tmp_path / "y.npy")
+    assert f"for 16 bits: 1, such as {tmp_path / 'x.npy'}[1]" in ran.out
+    assert_close(np.load(tmp_path / "y.npy")[1:], trace.outputs["y"])
+
+
 def test_the_code_keeps_to_python_3_6(shapes, tmp_path):
     export_network(shapes, tmp_path)
     newer = {"dataclasses", "cached_property", "cache", "removeprefix", "removesuffix", "pairwise"}

@@ -208,6 +208,25 @@ def test_shapes_are_those_that_onnx_runtime_computes(tmp_path, pool, tail):
     assert (layer.hin, layer.win) == (3, 3)
 
 
+@pytest.mark.parametrize("pool", ["MaxPool<", "AveragePool<count_include_pad=1, "])
+@pytest.mark.parametrize(
+    "window",
+    [
+        "kernel_shape=[3,3], strides=[3,3], pads=[1,1,1,1]",
+        "kernel_shape=[1,1], strides=[2,2]",
+        'kernel_shape=[2,2], strides=[3,3], auto_pad="VALID"',
+    ],
+)
+def test_a_shape_after_a_pool_that_rounds_up_on_one_axis_only(tmp_path, pool, window):
+    body = f"""
+        p = {pool}{window}, ceil_mode=1>(x) c = Conv<pads=[1,1,1,1]>(p, w)
+        s = Shape(p) r = Reshape(c, s) y = Conv<pads=[1,1,1,1]>(r, w)
+    """
+    x = normal(1, 3, 5, 6)
+    expected = float_outputs(make(("N", 3, "H", "W"), body, w=W[:3]), x)
+    check(make(x.shape, body, w=W[:3]), x, tmp_path, expected=expected)
+
+
 @pytest.mark.parametrize("addend", ["x", "c"])
 def test_gemm_of_two_constants(tmp_path, addend):
     constants = {"a": normal(2, 4), "b": normal(4, 3), "c": normal(3)}

@@ -5,7 +5,7 @@ import pytest
 from PIL import Image, ImageOps
 
 from convsim.network import IMAGENET, Inputs, Preprocessing
-from convsim.network.program import Source
+from convsim.network.program import NetworkInput
 from convsim.support.errors import InputError
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (5, 6, 3), np.uint8)
@@ -14,7 +14,7 @@ RAW = Preprocessing(scale=(1.0,))
 
 
 def load(*paths, shape=(1, 5, 6, 3), preprocessing=RAW, dtype="float32"):
-    source = Source(tensor="x", shape=shape, dtype=dtype, preprocessing=preprocessing)
+    source = NetworkInput(tensor="x", shape=shape, dtype=dtype, preprocessing=preprocessing)
     return np.concatenate([batch.tensor[: batch.samples] for batch in Inputs(paths, source)])
 
 
@@ -175,7 +175,7 @@ def test_every_frame_is_read(tmp_path, name):
     else:
         saved(tmp_path, FRAMES[0], name, save_all=True, append_images=FRAMES[1:], lossless=True)
     np.testing.assert_allclose(load(tmp_path).mean((1, 2, 3)), 40 * np.arange(6), atol=1)
-    source = Source(tensor="x", shape=(1, 5, 6, 3), dtype="float32", preprocessing=RAW)
+    source = NetworkInput(tensor="x", shape=(1, 5, 6, 3), dtype="float32", preprocessing=RAW)
     assert Inputs([tmp_path], source).names == [f"{tmp_path / name}[{i}]" for i in range(6)]
 
 

@@ -110,6 +110,7 @@ def test_requests_return_at_once_keep_their_data_and_report_their_own_errors(tmp
 def test_the_next_inputs_are_read_while_one_runs_but_not_all(tmp_path, monkeypatch):
     x, read = normal(40, 4), threading.Semaphore(0)
     network = build(make((1, 4), "y = MatMul(x, w)", w=normal(4, 3)), x, tmp_path)
+    monkeypatch.setattr(samples, "_VALUES_FOR_THREADS", 4)
     prepare = samples.prepare
     monkeypatch.setattr(samples, "prepare", lambda *given: read.release() or prepare(*given))
     batches = iter(Inputs([tmp_path / "data.npy"], network.program.source))

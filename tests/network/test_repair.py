@@ -7,12 +7,13 @@ from convsim.cores.conv.model import exact_sums
 from convsim.network import Runner, ToleranceError
 from convsim.network.matching import match_rows
 from network.models import assert_close, build, float_outputs, make, normal, places, quiet_channels
-from network.random_graphs import try_graph
+from network.random_graphs import RandomGraph, try_graph
 
 
 def outputs(network, x):
+    """The core's own, even where the float model would take over."""
     runner = Runner(network)
-    return np.concatenate([runner.run(sample[None])["y"] for sample in x])
+    return np.concatenate([runner.trace(sample[None]).tensors["y"] for sample in x])
 
 
 def error(network, model, x):
@@ -104,6 +105,34 @@ def test_any_loudness(tmp_path, loudness, groups, lanes):
     weights = {"w": normal(12, 12 // groups, 3, 3), "b": bias, "v": normal(4, 12, 1, 1)}
     model, x = make(("N", 12, 5, 5), body, **weights), normal(4, 12, 5, 5)
     assert error(build(model, x, tmp_path, lanes=lanes), model, x * np.float32(loudness)) < 1e-3
+
+
+@pytest.mark.parametrize(
+    ("seed", "unusual"),
+    [
+        (7138, lambda graph: graph.samples(8, 0.01)),
+        (7008, lambda graph: graph.samples(8, 0.001)),  # one output, and offsets in the input
+        (7042, lambda graph: graph.samples(8) / 100),
+        (7138, lambda graph: graph.samples(8) + np.float32(1e4 * graph.units)),
+        (7094, lambda graph: graph.samples(8, 1e4)),
+    ],
+)
+def test_inputs_that_16_bits_get_wrong_are_computed_in_floats(tmp_path, seed, unusual):
+    graph = RandomGraph(seed)
+    network, x = build(graph.model, graph.samples(8), tmp_path), unusual(graph)
+    (theirs,) = float_outputs(graph.model, x)
+    runner = Runner(network)
+    ours = np.concatenate([runner.run(sample[None])["y"] for sample in x])
+    assert (
+        np.abs(ours - theirs).max() / np.ptp(theirs) < 0.005 < 0.01 < error(network, graph.model, x)
+    )
+    assert not any(runner.trace(sample[None]).is_from_floats for sample in graph.samples(8))
+
+
+def test_unusual_inputs_keep_the_cores_outputs_where_those_are_right(tmp_path):
+    model, x = make(("N", 6), "y = MatMul(x, w)", w=normal(6, 9)), normal(8, 6)
+    runner = Runner(build(model, x, tmp_path))
+    assert not any(runner.trace(x[:1] * np.float32(gain)).is_from_floats for gain in (1e-3, 1e3))
 
 
 def test_a_repeat_keeps_the_finer_steps_of_the_values_that_fit(tmp_path):

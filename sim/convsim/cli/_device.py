@@ -14,11 +14,11 @@ DeviceOption = Annotated[
     Literal["golden", "csim", "rtl"] | None,
     typer.Option("--device", help="What computes the calls.", show_default="golden"),
 ]
-Sources = Annotated[
+SourceOption = Annotated[
     list[Path] | None,
     typer.Option("--source", metavar="DIR", help="A core's C++, for csim. Repeat it for more."),
 ]
-Rtls = Annotated[
+RtlOption = Annotated[
     list[Path] | None,
     typer.Option("--rtl", metavar="DIR", help="A core's RTL, for rtl. Repeat it for more."),
 ]

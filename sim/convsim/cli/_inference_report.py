@@ -42,6 +42,8 @@ def print_results(results: Results, top: int) -> None:
             "layers. None was clipped. Calls repeated with other precisions: "
             f"{sum(each.repeats for each in saturated):,}."
         )
+    if results.from_floats:
+        say(results.float_note)
 
 
 def _print_detections(results: Results, detector: Detector) -> None:

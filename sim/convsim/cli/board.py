@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from convsim.cli._csv import CsvFile, check_csv, write_csv
-from convsim.cli._device import DeviceOption, Rtls, Sources, open_device
+from convsim.cli._device import DeviceOption, RtlOption, SourceOption, open_device
 from convsim.cli._options import AsJson, Lanes
 from convsim.cli._output import print_json, print_table, say
 from convsim.cli._timing import BoardOption, CoreFile, load_system
@@ -29,8 +29,8 @@ def command(
         list[str] | None, typer.Argument(metavar="[ARGS]...", help="The script's own.")
     ] = None,
     device: DeviceOption = None,
-    sources: Sources = None,
-    rtls: Rtls = None,
+    sources: SourceOption = None,
+    rtls: RtlOption = None,
     ips: Annotated[
         list[str] | None,
         typer.Option(

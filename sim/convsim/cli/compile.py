@@ -130,7 +130,7 @@ def command(
                 else _share("--tolerance", tolerance),
                 host=host or (),
                 host_fallback=host_fallback,
-                watch=lambda inputs, task: progress(inputs, len(inputs), task),
+                watch=progress,
             )
     except ToleranceError as failure:
         if as_json:

@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 import typer
 
 from convsim.cli import _inference_options as shared
-from convsim.cli._device import DeviceOption, Rtls, Sources, open_device
+from convsim.cli._device import DeviceOption, RtlOption, SourceOption, open_device
 from convsim.cli._inference_options import option
 from convsim.cli._options import AsJson
 from convsim.cli._output import print_json, progress, say, warn
@@ -51,8 +51,8 @@ def command(
         typer.Option("--layer", metavar="NAME", help="Write only this node's calls. Repeatable."),
     ] = None,
     device: DeviceOption = None,
-    sources: Sources = None,
-    rtls: Rtls = None,
+    sources: SourceOption = None,
+    rtls: RtlOption = None,
     accuracy: Annotated[
         bool | None,
         option(

@@ -1,14 +1,17 @@
 """What counts as the error of a network."""
 
-import math
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
+from typing import Any
 
 import numpy as np
 
 from convsim.network.graph import RANDOM_OPERATORS, Graph
 from convsim.network.onnx_file import reads, subgraphs
+from convsim.network.portable.spreads import extremes, largest_error, spread
 from convsim.network.runtime import Array
 
+# Shows progress: it gives back the batches, and is told their number and the name of the task.
+Watch = Callable[[Iterable[Any], int, str], Iterable[Any]]
 DEFAULT_TOLERANCE = 0.0025
 SORTING_OPERATORS = ("TopK", "NonMaxSuppression")
 _FILTERING_OPERATORS = ("NonMaxSuppression", "NonZero", "Compress", "Unique")
@@ -65,25 +68,6 @@ def measured_tensors(graph: Graph) -> list[str]:
     return measured[::-1]
 
 
-def spread(values: Array) -> float:
-    """From the lowest finite value to the highest."""
-    low, high = _extremes(values)
-    return high - low
-
-
-def _extremes(values: Array) -> tuple[float, float]:
-    finite = values[np.abs(values) < np.finfo(np.float32).max]  # masks use the largest floats
-    return (float(finite.min()), float(finite.max())) if finite.size else (0.0, 0.0)
-
-
-def largest_error(ours: Array, theirs: Array) -> float:
-    if ours.shape != theirs.shape:
-        return math.inf
-    differs = (ours != theirs) & ~(np.isnan(ours) & np.isnan(theirs))
-    errors = np.abs(ours[differs].astype(np.float64) - theirs[differs])
-    return float(np.nan_to_num(errors, nan=np.inf, posinf=np.inf).max(initial=0))
-
-
 class Yardstick:
     """Errors as a share of each batch's own spread, or of the usual spread if that is larger."""
 
@@ -97,13 +81,16 @@ class Yardstick:
     def add(self, reference: Mapping[str, Array]) -> None:
         self._usual.clear()
         for name, seen in self._seen.items():
-            seen.append(_extremes(reference[name]))
+            seen.append(extremes(reference[name]))
+
+    def median_spread(self, name: str) -> float:
+        return float(np.median(np.ptp(self._seen[name], axis=1)))
 
     def usual_spread(self, name: str) -> float:
         """The median batch's; or, for one value a batch, that of all batches together."""
         if name not in self._usual:
             seen = np.array(self._seen[name])
-            sizes = np.median(np.ptp(seen, axis=1)), np.ptp(seen), np.abs(seen).max(), 1
+            sizes = self.median_spread(name), np.ptp(seen), np.abs(seen).max(), 1
             self._usual[name] = float(next(filter(None, sizes)))
         return self._usual[name]
 

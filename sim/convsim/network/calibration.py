@@ -1,5 +1,6 @@
 """The values that the float model gives each channel that enters or leaves the core."""
 
+import itertools
 import math
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
@@ -13,6 +14,7 @@ from convsim.support.errors import InputError
 from convsim.support.resources import check_memory
 
 _FLOAT_BYTES = 4
+_VALUES_AT_ONCE = 1 << 18  # small runs are taken together, as NumPy is slow to start
 _POSITIONS = 0, 2, 3  # the axes of feature maps other than the channels
 
 
@@ -56,18 +58,20 @@ def calibrate(plans: list[CorePlan], runs: Iterable[Mapping[str, Array]]) -> lis
         for plan in plans
         for port in (plan.step.input, plan.step.output)
     }
-    check_memory("calibration", _FLOAT_BYTES * sum(math.prod(port.shape) for port in ranges))
+    values = sum(math.prod(port.shape) for port in ranges)
+    check_memory("calibration", _FLOAT_BYTES * values)
     sums, count = {plan.step.input: np.zeros(plan.step.input.maps[1]) for plan in plans}, 0
-    for tensors in runs:
-        count += 1
+    remaining, at_once = iter(runs), _VALUES_AT_ONCE // values + 1 if values else 1
+    while some := list(itertools.islice(remaining, at_once)):
+        count += len(some)
         for port, (low, high) in ranges.items():
-            maps = as_maps(port, tensors[port.tensor])
+            maps = np.concatenate([as_maps(port, tensors[port.tensor]) for tensors in some])
             np.minimum(low, maps.min(_POSITIONS), out=low)
             np.maximum(high, maps.max(_POSITIONS), out=high)
             if not np.isfinite([low, high]).all():
                 raise InputError(f"on the calibration data, {port.tensor} is NaN or infinite")
             if port in sums:
-                sums[port] += maps.mean(_POSITIONS, np.float64)
+                sums[port] += maps.mean(_POSITIONS, np.float64) * len(some)
     layers = []
     for plan in plans:
         step, convolution = plan

@@ -11,18 +11,17 @@ from convsim.network.accuracy import (
     SORTING_OPERATORS,
     Yardstick,
     downstream_of,
-    largest_error,
     measured_tensors,
-    spread,
 )
 from convsim.network.graph import RANDOM_OPERATORS, Graph
 from convsim.network.matching import match_rows
 from convsim.network.portable.results import class_scores
+from convsim.network.portable.spreads import largest_error, spread
 from convsim.network.portable.steps import Trace
-from convsim.network.program import CoreStep, Network, Quantised, Step
+from convsim.network.program import CoreStep, Network, Quantised, Step, is_worth_threads
 from convsim.network.runner import run_on_core
 from convsim.network.runtime import Array, exposing
-from convsim.network.trial import FloatSteps, Probe, Tensors, Trial
+from convsim.network.trial import FloatSteps, LayerTrial, Probe, Tensors
 
 LOWEST_COSINE = 0.999
 # Inside a sound MobileNet, rounding alone puts single values off by more than a tenth.
@@ -117,7 +116,9 @@ class Comparison:
         self._forms = {s.name: Quantised(s, network.weights[s.name]) for s in program.core_steps}
         self._graph = graph = Graph(onnx.load_model_from_string(network.reference))
         results = [(step, tensor) for step in program.steps for tensor in step.results]
-        self._session = exposing(graph.model, (tensor for _, tensor in results))
+        self._session = exposing(
+            graph.model, [name for _, name in results], threaded=is_worth_threads(program.steps)
+        )
         measured = measured_tensors(graph)
         self._measured = [name for _, name in results if name in measured]
         random = downstream_of(graph, RANDOM_OPERATORS)
@@ -177,7 +178,7 @@ class Comparison:
             return next(iter(wrong), None)
         reference = self._worst[1]
         floats = FloatSteps(self._graph, self.program.steps)
-        trial = Trial(floats, self._yardstick(reference), [Probe(self._inputs(reference))])
+        trial = LayerTrial(floats, self._yardstick(reference), [Probe(self._inputs(reference))])
         for layer in on_core:
             layer.effect = trial.effect(self._forms[layer.step.name])
         most = max(layer.effect for layer in on_core)

@@ -3,19 +3,19 @@
 import difflib
 import functools
 import math
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
 from convsim.cores.conv.geometry import DEFAULT_LANES, check_lanes
 from convsim.cores.conv.layer import NamedLayer
-from convsim.network.accuracy import DEFAULT_TOLERANCE, varying_outputs
+from convsim.network.accuracy import DEFAULT_TOLERANCE, Watch, varying_outputs
 from convsim.network.batching import batch_axes
 from convsim.network.graph import Graph, declared_shape, fix_shape
 from convsim.network.lowering import CorePlan, lower
 from convsim.network.onnx_file import read_model
 from convsim.network.portable.cameras import RawFrames
 from convsim.network.portable.files import files_by_input
-from convsim.network.portable.inputs import Batch, Inputs
+from convsim.network.portable.inputs import Inputs
 from convsim.network.preprocess import Preprocessing
 from convsim.network.program import Network, Program
 from convsim.network.quantised import replace_quantised
@@ -75,7 +75,7 @@ def compile_network(
     tolerance: float = DEFAULT_TOLERANCE,
     host: Collection[str] = (),
     host_fallback: bool = True,
-    watch: Callable[[Inputs, str], Iterable[Batch]] = lambda inputs, _: inputs,
+    watch: Watch = lambda batches, *_: batches,
 ) -> Network:
     """Lower and quantise a model. `calibration` is one or several paths, as `Inputs` takes.
 

@@ -14,8 +14,8 @@ import numpy as np
 from convsim.cores.conv.layer import Layer
 from convsim.cores.pool.stream import Pool
 from convsim.network import portable
-from convsim.network.export_host import describe_hosts
-from convsim.network.program import Call, CoreStep, Network, Port
+from convsim.network.export_host import Hosts
+from convsim.network.program import Call, CoreStep, Network, TensorMaps
 from convsim.network.runtime import Array
 from convsim.support.errors import InputError
 from convsim.support.folder import replace_files
@@ -40,7 +40,7 @@ def export_network(network: Network, folder: str | Path) -> Exported:
     program = network.program
     if not program.core_steps:
         raise InputError("no node of this network runs on the core; convsim compile shows why")
-    weights, hosts = _Weights(), describe_hosts(network)
+    weights, hosts = _Weights(), Hosts(network)
     steps = [
         _core_step(step, network.weights[step.name], weights)
         if isinstance(step, CoreStep)
@@ -54,8 +54,11 @@ def export_network(network: Network, folder: str | Path) -> Exported:
             "outputs": program.outputs,
             "batch_axes": list(program.batch_axes.items()),
             "varying_outputs": program.varying_outputs,
+            "least_spreads": program.least_spreads,
+            "accuracy": program.accuracy and {"tolerance": program.accuracy.tolerance},
             "steps": steps,
         },
+        "float_model": hosts.float_model,
         "core": core,
         "pool": {"lanes": program.lanes, "arguments": _arguments(Pool(channels=1, hin=2, win=2))},
     }
@@ -103,7 +106,7 @@ def _fields(value: Any, *properties: str) -> dict[str, Any]:
 
 
 def _core_step(step: CoreStep, packed: list[Array], weights: _Weights) -> dict[str, Any]:
-    def port(port: Port) -> dict[str, Any]:
+    def port(port: TensorMaps) -> dict[str, Any]:
         return _fields(port) | {"step_sizes": port.step_sizes.tolist() if port.lifts else []}
 
     def call(call: Call, values: Array) -> dict[str, Any]:

@@ -2,7 +2,6 @@
 
 import contextlib
 import itertools
-from dataclasses import dataclass, field
 from types import SimpleNamespace
 from typing import Any
 
@@ -11,9 +10,10 @@ import onnx
 from onnx import helper, numpy_helper
 
 from convsim.cores.pool.stream import Pool
-from convsim.network.accuracy import largest_error
+from convsim.network.graph import Graph
 from convsim.network.onnx_file import STANDARD_DOMAINS, attributes, operator, reads
 from convsim.network.portable.numpy_operators import OPERATORS, NumpyStep
+from convsim.network.portable.spreads import largest_error
 from convsim.network.program import Network
 from convsim.network.runner import Runner
 from convsim.network.runtime import Array, exposing
@@ -26,46 +26,55 @@ _SIGMOID_ERROR = 1e-6  # ONNX Runtime's, however small the value
 _OPSET_OF_RESIZE, _OPSET_OF_SOFTMAX = 11, 13  # from which they have their present meaning
 
 
-@dataclass
 class Hosts:
-    steps: dict[str, dict[str, Any]] = field(default_factory=dict)  # as JSON, by name
-    constants: dict[str, Array] = field(default_factory=dict)
-    models: dict[str, bytes] = field(default_factory=dict)  # for ONNX Runtime, by file name
-    needs: list[str] = field(default_factory=list)
-    pools: list[str] = field(default_factory=list)
+    """A network's host steps, and its float model, as the board runs them."""
 
+    def __init__(self, network: Network) -> None:
+        program = network.program
+        self.constants: dict[str, Array] = {}
+        self.models: dict[str, bytes] = {}  # for ONNX Runtime, by file name
+        self.pools: list[str] = []
+        self._tensors, self._numbers = _probe(network), itertools.count()
+        self.steps = {  # as JSON
+            step.name: self._describe(step.name, network.host_models[step.name], program.lanes)
+            for step in program.host_steps
+        }
+        self.needs = sorted({name for step in self.steps.values() for name in step["needs"]})
+        self.float_model = None
+        if program.least_spreads:
+            graph = Graph(onnx.load_model_from_string(network.reference))
+            results = dict.fromkeys([*program.outputs, *program.measured_tensors])
+            self.float_model = self._describe("floats", graph.extract(graph.nodes, results), None)
 
-def describe_hosts(network: Network) -> Hosts:
-    hosts, tensors = Hosts(), _probe(network)
-    for number, step in enumerate(network.program.host_steps):
-        model = onnx.load_model_from_string(network.host_models[step.name])
+    def _describe(self, name: str, stored: bytes, lanes: int | None) -> dict[str, Any]:
+        """Without `lanes` it is the whole float model, whose pools stay on the host."""
+        number, model = next(self._numbers), onnx.load_model_from_string(stored)
         graph = model.graph
         opset = next(each.version for each in model.opset_import if each.domain in STANDARD_DOMAINS)
         constants = {tensor.name: numpy_helper.to_array(tensor) for tensor in graph.initializer}
-        session = exposing(model, (name for node in graph.node for name in node.output if name))
-        known = constants | tensors | (session.run(tensors) if tensors else {})
+        session = exposing(model, (made for node in graph.node for made in node.output if made))
+        known = constants | self._tensors | (session.run(self._tensors) if self._tensors else {})
         nodes = [_node(node, opset) for node in graph.node]
         needs = sorted({node["operator"] for node in nodes if not _agrees(node, known)})
-        described = {"place": "host", "name": step.name, "nodes": [], "constants": []}
-        described |= {"inputs": session.inputs, "outputs": [value.name for value in graph.output]}
-        if needs:
-            hosts.models[name := f"host/{number}.onnx"] = network.host_models[step.name]
-            hosts.needs = sorted({*hosts.needs, *needs})
-            hosts.steps[step.name] = described | {"model": name, "needs": ", ".join(needs)}
-            continue
-        for node in nodes:
-            node["pool"] = _pool_call(node, known, network.program.lanes)
-            hosts.pools += [node["name"]] * bool(node["pool"])
-        _pool_first(nodes, set(step.results))
-        _note_last_reads(nodes, set(step.results))
-        keys = {name: f"{number}_{index}" for index, name in enumerate(constants)}
-        hosts.constants |= {keys[name]: values for name, values in constants.items()}
-        hosts.steps[step.name] = described | {
-            "model": None,
-            "nodes": nodes,
-            "constants": [*keys.items()],
+        results = [value.name for value in graph.output]
+        step: dict[str, Any] = {
+            "place": "host",
+            "name": name,
+            "inputs": session.inputs,
+            "outputs": results,
         }
-    return hosts
+        step["is_whole"] = lanes is None
+        if needs:
+            self.models[file := f"host/{number}.onnx"] = stored
+            return step | {"model": file, "needs": needs, "nodes": [], "constants": []}
+        for node in nodes:
+            node["pool"] = _pool_call(node, known, lanes) if lanes else None
+            self.pools += [node["name"]] * bool(node["pool"])
+        _pool_first(nodes, set(results))
+        _note_last_reads(nodes, set(results))
+        keys = {tensor: f"{number}_{index}" for index, tensor in enumerate(constants)}
+        self.constants |= {keys[tensor]: values for tensor, values in constants.items()}
+        return step | {"model": None, "needs": [], "nodes": nodes, "constants": [*keys.items()]}
 
 
 def _probe(network: Network) -> Tensors:
@@ -134,13 +143,10 @@ def _pool_call(node: dict[str, Any], known: Tensors, lanes: int) -> dict[str, An
     settings = node["attributes"]
     if node["operator"] != "MaxPool" or len(settings["kernel_shape"]) != 2:
         return None
-    (ky, kx), (batch, channels, rows, columns) = (
-        settings["kernel_shape"],
-        known[node["inputs"][0]].shape,
-    )
-    is_tiled = settings.get("strides", [1, 1]) == [ky, kx] and settings.get(
-        "dilations", [1, 1]
-    ) == [1, 1]
+    ky, kx = settings["kernel_shape"]
+    batch, channels, rows, columns = known[node["inputs"][0]].shape
+    strides, dilations = (settings.get(name, [1, 1]) for name in ("strides", "dilations"))
+    is_tiled = strides == [ky, kx] and dilations == [1, 1]
     is_whole = known[node["outputs"][0]].shape[2:] == (rows // ky, columns // kx)
     if is_tiled and is_whole and not any(settings.get("pads", [])[:2]):
         with contextlib.suppress(InputError):

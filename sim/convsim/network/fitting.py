@@ -10,6 +10,7 @@ import numpy as np
 
 from convsim.network.accuracy import (
     ToleranceError,
+    Watch,
     Yardstick,
     chosen_tensors,
     measured_tensors,
@@ -17,19 +18,22 @@ from convsim.network.accuracy import (
 )
 from convsim.network.calibration import calibrate
 from convsim.network.graph import Graph
-from convsim.network.lowering import CorePlan, HostPlan, Plan
+from convsim.network.lowering import CorePlan, HostPlan, StepPlan
 from convsim.network.means import with_double_means
 from convsim.network.mixtures import LOUDNESS, Measured, mixtures
-from convsim.network.portable.inputs import Batch, Inputs
+from convsim.network.portable.inputs import Inputs
 from convsim.network.portable.sessions import Session
-from convsim.network.program import Accuracy, Network, Program, Step
+from convsim.network.program import Accuracy, Network, Program, Step, is_worth_threads
 from convsim.network.repair import Repairs
 from convsim.network.runner import Runner, run_on_core
 from convsim.network.runtime import Array, exposing
-from convsim.network.trial import FloatSteps, Probe, Trial
+from convsim.network.trial import FloatSteps, LayerTrial, Probe
 from convsim.support.errors import InputError
 
 _TRIAL_BATCHES = 3  # the worst of the calibration data, on which repairs are tried
+_KEPT_BYTES = 200_000_000  # of calibration data and its outputs; more is read and run again
+_LEAST_SHARE = 0.25  # of the usual spread; an error is then at most four times the tolerance
+_SQUASHING_OPERATORS = ("Softmax", "Sigmoid")  # where their outputs are small, so are their errors
 
 
 @dataclass
@@ -37,8 +41,8 @@ class Fitting:
     graph: Graph
     original: Callable[[], bytes]  # the model before any rewriting
     inputs: Inputs
-    lower: Callable[[dict[str, str]], list[Plan]]  # takes nodes for the host, with the reasons
-    watch: Callable[[Inputs, str], Iterable[Batch]]  # takes the name of the task too
+    lower: Callable[[dict[str, str]], list[StepPlan]]  # takes nodes for the host, with the reasons
+    watch: Watch
     program: Callable[[tuple[Step, ...]], Program]
 
     def fit(self, margin: float, tolerance: float, *, may_move: bool) -> Network:
@@ -48,23 +52,40 @@ class Fitting:
         alone = [p.step.output.tensor for p in core_plans if p.step.input.tensor in chosen]
         yardstick = Yardstick(measured_tensors(self.graph), alone)
         ports = [port.tensor for plan in core_plans for port in (plan.step.input, plan.step.output)]
-        session = exposing(self.graph.model, ports + yardstick.tensors)
+        steps = [plan.step for plan in plans]
+        session = exposing(
+            self.graph.model, ports + yardstick.tensors, threaded=is_worth_threads(steps)
+        )
+
+        unbounded = [each.tensor for each in self.inputs.sources if each.is_unbounded]
+        # What the core gets first may be quiet too, once the model has taken off its offsets.
+        sources = Yardstick(unbounded and dict.fromkeys(unbounded + ports[:1]))
+
+        needed = yardstick.tensors + [name for name in ports if name in chosen]
+        kept: list[Probe] = []
 
         def float_runs() -> Iterator[dict[str, Array]]:
-            for batch in self.watch(self.inputs, "Calibrating"):
+            for batch in self.watch(self.inputs, len(self.inputs), "Calibrating"):
                 tensors = session.run(batch.tensors) | batch.tensors
                 yardstick.add(tensors)
+                sources.add(tensors)
+                reference = {name: tensors[name] for name in needed}
+                size = sum(each.nbytes for each in (batch.tensors | reference).values())
+                if size * len(self.inputs) <= _KEPT_BYTES:
+                    kept.append(Probe(batch.tensors, reference=reference))
                 yield tensors
 
         layers = calibrate(core_plans, float_runs())
         repairs = Repairs(layers, margin, self.graph.outputs, may_move=may_move)
-        floats = FloatSteps(self.graph, [plan.step for plan in plans])
+        floats = FloatSteps(self.graph, steps)
         while True:
             network = self._assemble(plans, repairs)
-            error, worst = self._measure(network, session, yardstick)
+            is_kept = len(kept) == len(self.inputs)
+            probes = kept if is_kept else (Probe(batch.tensors) for batch in self.inputs)
+            error, worst = self._measure(network, probes, session, yardstick)
             if worst[0][0] <= tolerance:
                 break
-            trial = Trial(floats, yardstick, (probe for _, probe in worst))
+            trial = LayerTrial(floats, yardstick, (probe for _, probe in worst))
             if not (repairs.on_core and repairs.improve(trial, tolerance)):
                 raise _failure(repairs, plans[-1].step.name, worst[0], tolerance)
             if repairs.moved:
@@ -79,9 +100,27 @@ class Fitting:
             moved=tuple(repairs.moved),
             moved_calls=tuple(calls),
             runtime_difference=self._runtime_difference(network, yardstick),
+            least_spreads=self._least_spreads(network.program, yardstick, sources),
         )
         program = replace(network.program, accuracy=accuracy)
         return replace(network, program=program, reference=self.graph.model.SerializeToString())
+
+    def _least_spreads(
+        self, program: Program, *yardsticks: Yardstick
+    ) -> tuple[tuple[str, float], ...]:
+        if all(step.is_exact for step in program.core_steps):
+            return ()
+        given = {name for step in program.steps for name in step.results}
+        given.update(source.tensor for source in program.sources)
+        squashed = {
+            node.output[0] for node in self.graph.nodes if node.op_type in _SQUASHING_OPERATORS
+        }
+        return tuple(
+            (name, 0.0 if name in squashed else _LEAST_SHARE * yardstick.median_spread(name))
+            for yardstick in yardsticks
+            for name in yardstick.tensors
+            if name in given and name not in yardstick.alone
+        )
 
     def _runtime_difference(self, network: Network, yardstick: Yardstick) -> float | None:
         """Only reported, since ONNX Runtime's own settings disagree on a quantised model."""
@@ -91,12 +130,12 @@ class Fitting:
                 session, runner = Session(self.original(), fused=True), Runner(network)
                 difference = max(
                     yardstick.error(runner.run(batch.tensors), session.run(batch.tensors))
-                    for batch in self.watch(self.inputs, "Comparing")
+                    for batch in self.watch(self.inputs, len(self.inputs), "Comparing")
                 )
                 return difference if math.isfinite(difference) else None
         return None
 
-    def _assemble(self, plans: list[Plan], repairs: Repairs) -> Network:
+    def _assemble(self, plans: list[StepPlan], repairs: Repairs) -> Network:
         forms = repairs.on_core
         steps = (forms[p.step.name].step if isinstance(p, CorePlan) else p.step for p in plans)
         return Network(
@@ -113,7 +152,7 @@ class Fitting:
         )
 
     def _measure(
-        self, network: Network, session: Session, yardstick: Yardstick
+        self, network: Network, probes: Iterable[Probe], session: Session, yardstick: Yardstick
     ) -> tuple[float, list[Measured]]:
         """The largest error on the calibration data, and the probes that are worst."""
         runner, program = Runner(network), network.program
@@ -123,8 +162,8 @@ class Fitting:
         def error(probe: Probe) -> float:
             batch, failure = probe.tensors, 0.0  # a mixture may be no input for this model at all
             with contextlib.suppress(InputError):
-                reference = session.run(batch) | batch
-                if all(np.isfinite(reference[name]).all() for name in ports):
+                reference = probe.reference or session.run(batch) | batch
+                if probe.reference or all(np.isfinite(reference[name]).all() for name in ports):
                     failure = math.inf  # as from the root of a value that rounding made negative
                     ours = runner.trace(batch).tensors
                     for step in alone:
@@ -133,7 +172,7 @@ class Fitting:
                     return yardstick.error(ours, reference) / probe.allowance
             return failure
 
-        real = (Probe(batch.tensors) for batch in self.watch(self.inputs, "Measuring"))
+        real = self.watch(probes, len(self.inputs), "Measuring")
         worst = _worst((error(probe), probe) for probe in real)
         mixed = _worst(mixtures(program, self.inputs, error))
         return worst[0][0], _worst(worst + mixed)
@@ -145,7 +184,7 @@ def _worst(measured: Iterable[Measured]) -> list[Measured]:
 
 def _failure(repairs: Repairs, last: str, worst: Measured, tolerance: float) -> ToleranceError:
     """With nothing left on the core, the model magnifies even the rounding of floats."""
-    error, (_, allowance) = worst
+    error, allowance = worst[0], worst[1].allowance
     name = max(repairs.on_core or repairs.effects, key=repairs.effects.__getitem__, default=last)
     added = repairs.effects[name] if repairs.on_core else error
     data = f"inputs {LOUDNESS} times louder than " * (allowance > 1) + "the calibration data"

@@ -10,7 +10,7 @@ import onnx
 from onnx import helper, numpy_helper
 
 from convsim.network.onnx_file import attributes, needed_nodes, operator, reads, subgraphs
-from convsim.network.padding import drop_idle_ceiling, drop_unused_pads, spell_out_padding
+from convsim.network.padding import drop_unused_pads, spell_out_padding, trim_last_window
 from convsim.network.portable.sessions import Session
 from convsim.network.runtime import Array, exposing, make_model, tensor_types
 from convsim.support.errors import InputError
@@ -54,16 +54,14 @@ class Graph:
         for node in model.graph.node:
             node.name = names.claim(node.name or next(filter(None, node.output)))
             drop_unused_pads(node)
-        made = [name for node in model.graph.node for name in node.output if name]
-        session = exposing(model, made)
-        self.constants = {t.name: numpy_helper.to_array(t) for t in model.graph.initializer}
-        self.types = tensor_types(session)
-        while self._note_custom_shapes(session):
-            self.types = tensor_types(session := exposing(model, made))
-        while any(drop_idle_ceiling(node, self.shape) for node in model.graph.node):
-            self.types = tensor_types(session := exposing(model, made))
+        session = self._infer_types()
+        # Each change of a shape may call for another, further on.
+        while self._note_custom_shapes(session) or any(
+            trim_last_window(node, model.graph, self.shape) for node in model.graph.node
+        ):
+            session = self._infer_types()
         if [node for node in model.graph.node if spell_out_padding(node, self.shape)]:
-            session = exposing(model, made)
+            session = self._infer_types()
         self._correct_shapes(session)
         self.nodes = self._fold_constants()
         self.makers = {name: node for node in model.graph.node for name in node.output if name}
@@ -71,6 +69,16 @@ class Graph:
         for node in self.nodes:
             for name in reads(node):
                 self.readers[name].append(node)
+
+    def _infer_types(self) -> Session:
+        """Returns a session that gives every tensor."""
+        graph = self.model.graph
+        session = exposing(
+            self.model, (name for node in graph.node for name in node.output if name)
+        )
+        self.constants = {t.name: numpy_helper.to_array(t) for t in graph.initializer}
+        self.types = tensor_types(session)
+        return session
 
     def shape(self, tensor: str) -> tuple[int, ...] | None:
         if tensor in self.constants:

@@ -37,15 +37,15 @@ class HostPlan:
         return HostStep(name=nodes[-1].name, nodes=nodes, results=tuple(self.results))
 
 
-Plan = CorePlan | HostPlan
+StepPlan = CorePlan | HostPlan
 
 
 def lower(
     graph: Graph, lanes: int, *, host_bias: bool = False, pinned: Mapping[str, str] | None = None
-) -> list[Plan]:
+) -> list[StepPlan]:
     """`pinned` holds the names of nodes that must run on the host, each with the reason."""
     pinned = pinned or {}
-    plans: list[Plan] = []
+    plans: list[StepPlan] = []
     absorbed: set[str] = set()
 
     def on_host(node: onnx.NodeProto, reason: str = "") -> None:
@@ -91,7 +91,7 @@ def _constant_outputs(graph: Graph) -> list[onnx.NodeProto]:
     ]
 
 
-def _find_results(plans: list[Plan], graph: Graph) -> None:
+def _find_results(plans: list[StepPlan], graph: Graph) -> None:
     needed_later = {*graph.outputs, *measured_tensors(graph)}
     for plan in reversed(plans):
         if isinstance(plan, CorePlan):

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from convsim.network.portable.inputs import Inputs
-from convsim.network.program import Program, Source
+from convsim.network.program import NetworkInput, Program
 from convsim.network.runtime import Array
 from convsim.network.trial import Probe, Tensors
 
@@ -51,7 +51,7 @@ def mixtures(
 
     if len(inputs) < count:
         yield from search(1, 1)
-    if any(map(_is_unbounded, program.sources)):
+    if any(source.is_unbounded for source in program.sources):
         yield from search(LOUDNESS, _LOUD_ALLOWANCE)
 
 
@@ -66,13 +66,8 @@ def _affordable_batches(program: Program) -> int:
     return min(_MOST_BATCHES, _MOST_VALUES // values)
 
 
-def _is_unbounded(source: Source) -> bool:
-    """Pixels and integers have a range of their own."""
-    return np.dtype(source.dtype).kind == "f" and not source.preprocessing
-
-
 def _draws(
-    source: Source, batches: list[Tensors], loudness: int, rng: np.random.Generator
+    source: NetworkInput, batches: list[Tensors], loudness: int, rng: np.random.Generator
 ) -> Iterator[Array]:
     """Batches in which each value comes from the same place in a random sample."""
     samples = np.reshape([each[source.tensor] for each in batches], (-1, *source.shape[1:]))
@@ -82,7 +77,7 @@ def _draws(
         if samples.dtype.kind == "f" and (samples == samples[0]).all():  # nothing to mix
             sizes = samples.std(-1, keepdims=True)
             mixed = rng.normal(samples, np.where(sizes > 0, sizes, 1))
-        if loudness > 1 and _is_unbounded(source):
+        if loudness > 1 and source.is_unbounded:
             mixed = middle + (mixed - middle) * loudness
         for batch in np.split(mixed.astype(samples.dtype), len(batches)):
             yield batch.reshape(source.shape)

@@ -9,7 +9,7 @@ import onnx
 from convsim.cores.conv.geometry import MAX_SIDE
 from convsim.network.graph import Graph
 from convsim.network.onnx_file import attributes, operator, subgraphs
-from convsim.network.program import Port
+from convsim.network.program import TensorMaps
 from convsim.network.quantised import is_on_integers
 from convsim.network.runtime import Array
 from convsim.support.errors import InputError
@@ -31,8 +31,8 @@ class HostOnly(Exception):
 @dataclass(kw_only=True, eq=False)
 class Convolution:
     nodes: list[onnx.NodeProto]
-    input: Port
-    output: Port
+    input: TensorMaps
+    output: TensorMaps
     channel_axis: int | None  # of the output tensor; None when it has no such axis
     weights: Array  # OIHW
     bias: Array | None = None
@@ -110,10 +110,10 @@ def _conv(node: onnx.NodeProto, graph: Graph) -> Convolution:
         raise HostOnly(f"it is a {axes}-D convolution, and the core's are 2-D")
     row = (1,) * (2 - axes)  # a 1-D signal is one row
 
-    def port(tensor: str) -> Port:
+    def port(tensor: str) -> TensorMaps:
         shape = _shape(graph, tensor)
         rows = shape[2] if axes == 2 else 1
-        return Port(tensor=tensor, shape=shape, maps=(shape[0], shape[1], rows, shape[-1]))
+        return TensorMaps(tensor=tensor, shape=shape, maps=(shape[0], shape[1], rows, shape[-1]))
 
     settings = attributes(node)
     pads = settings.get("pads", [0] * 2 * axes)
@@ -169,7 +169,7 @@ def _matrix_product(node: onnx.NodeProto, graph: Graph) -> Convolution:
     channels_last = on_right != source_flipped or len(shape) == 1
     batch = 1 if channels_last else math.prod(shape[:-2])
     plane = _as_plane(math.prod(shape[:-1]) if channels_last else shape[-1])
-    port = Port(
+    port = TensorMaps(
         tensor=source, shape=shape, maps=(batch, inputs, *plane), channels_last=channels_last
     )
     output_last = on_right or len(shape) == 1

@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Annotated, Literal, NamedTuple
 
@@ -16,6 +17,7 @@ from convsim.network.portable.driver import LARGEST_SHIFT
 from convsim.network.preprocess import Preprocessing
 from convsim.support.errors import InputError
 
+_MACS_FOR_THREADS = 20_000_000  # of a run; with fewer, handing work over costs more than it saves
 LOW_BIT_CALLS = "more calls for the low bits"
 
 
@@ -29,7 +31,7 @@ class Node(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Port:
+class TensorMaps:
     """An ONNX tensor, seen as a batch of feature maps."""
 
     tensor: str
@@ -88,8 +90,8 @@ class CoreStep:
 
     place: Literal["core"] = "core"
     nodes: tuple[Node, ...]
-    input: Port
-    output: Port
+    input: TensorMaps
+    output: TensorMaps
     margin: tuple[int, int] = (0, 0)  # zero rows above the input, and zero columns to its left
     calls: tuple[Call, ...]
     host_relu: bool = False  # the ReLU must wait for an offset, or for the sum of several calls
@@ -177,8 +179,12 @@ class HostStep:
 Step = CoreStep | HostStep
 
 
+def is_worth_threads(steps: Iterable[Step]) -> bool:
+    return sum(node.macs for step in steps for node in step.nodes) >= _MACS_FOR_THREADS
+
+
 @dataclass(frozen=True, kw_only=True)
-class Source:
+class NetworkInput:
     """An input of the network, and how to make it from pixels."""
 
     tensor: str
@@ -189,6 +195,11 @@ class Source:
     @property
     def batch(self) -> int:
         return self.shape[0] if self.shape else 1
+
+    @property
+    def is_unbounded(self) -> bool:
+        """Pixels and integers have a range of their own."""
+        return np.dtype(self.dtype).kind == "f" and not self.preprocessing
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -201,18 +212,21 @@ class Accuracy:
     moved_calls: tuple[Layer, ...] = ()  # what those would have been
     # For a quantised model: from ONNX Runtime's default run of the user's own file.
     runtime_difference: float | None = None
+    # The tensors on which the error is measured, and the inputs. Below its spread here, the
+    # measurement says too little of one, and the run is checked against the float model.
+    least_spreads: tuple[tuple[str, float], ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
 class Program:
     lanes: int
-    source: Source
+    source: NetworkInput
     outputs: tuple[str, ...]
     batch_axes: dict[str, int | None]  # of the outputs that show theirs; None where samples mix
     steps: tuple[Annotated[Step, pydantic.Discriminator("place")], ...]
     varying_outputs: tuple[str, ...] = ()  # whose shape depends on the data
     accuracy: Accuracy | None = None  # format 1 did not measure it
-    more_sources: tuple[Source, ...] = ()  # the inputs after the first
+    more_sources: tuple[NetworkInput, ...] = ()  # the inputs after the first
 
     def __post_init__(self) -> None:
         given = {name for step in self.steps for name in step.results}
@@ -221,7 +235,7 @@ class Program:
             raise InputError(f"nothing gives {min(missing)}")
 
     @property
-    def sources(self) -> tuple[Source, ...]:
+    def sources(self) -> tuple[NetworkInput, ...]:
         return self.source, *self.more_sources
 
     @property
@@ -238,6 +252,16 @@ class Program:
         operators = (node.operator for step in self.host_steps for node in step.nodes)
         is_exact = any(step.is_exact for step in self.core_steps)
         return is_exact or any(each.endswith("QuantizeLinear") for each in operators)
+
+    @property
+    def least_spreads(self) -> tuple[tuple[str, float], ...]:
+        return self.accuracy.least_spreads if self.accuracy else ()
+
+    @property
+    def measured_tensors(self) -> list[str]:
+        """Those of `least_spreads` that are not inputs."""
+        inputs = {source.tensor for source in self.sources}
+        return [name for name, _ in self.least_spreads if name not in inputs]
 
     @property
     def core_share(self) -> float:

@@ -37,7 +37,7 @@ _MOVING_OPERATORS = (
 )
 
 
-class _Quantised(NamedTuple):
+class _Operand(NamedTuple):
     """Tensor names, each empty if it is left out."""
 
     value: str = ""
@@ -47,11 +47,11 @@ class _Quantised(NamedTuple):
 
 class _Product(NamedTuple):
     kind: str
-    source: _Quantised
+    source: _Operand
     weights: Array  # whole numbers, less their zero points
     scale: Array | None  # what a step of the sum is worth: one value, or one for each output
     bias: Array | None  # in steps of the sum
-    output: _Quantised  # its value is the tensor to give
+    output: _Operand  # its value is the tensor to give
     floats: str = ""  # the source's values, if they were moved after it was dequantised
 
 
@@ -68,7 +68,7 @@ def replace_quantised(new: Replacement) -> None:
 def _from_operator(node: onnx.NodeProto, graph: Graph) -> _Product | None:
     kind, *triples, bias_place = _OPERATORS[operator(node)]
     names: dict[int | None, str] = dict(enumerate(node.input))
-    source, weights, output = (_Quantised(*(names.get(i, "") for i in each)) for each in triples)
+    source, weights, output = (_Operand(*(names.get(i, "") for i in each)) for each in triples)
     bias, constants = names.get(bias_place, ""), graph.constants
     if not (
         _is_supported(source, graph)
@@ -122,22 +122,22 @@ def _from_qdq(node: onnx.NodeProto, graph: Graph) -> _Product | None:
     return _Product(kind, source, whole, scale, bias, _output(node, graph), floats * is_moved)
 
 
-def _dequantised(tensor: str, graph: Graph) -> _Quantised | None:
+def _dequantised(tensor: str, graph: Graph) -> _Operand | None:
     """What a float tensor's values were made from."""
     while (maker := graph.makers.get(tensor)) and operator(maker) in _MOVING_OPERATORS:
         tensor = maker.input[0]
-    return _Quantised(*maker.input) if maker and maker.op_type == "DequantizeLinear" else None
+    return _Operand(*maker.input) if maker and maker.op_type == "DequantizeLinear" else None
 
 
-def _output(node: onnx.NodeProto, graph: Graph) -> _Quantised:
+def _output(node: onnx.NodeProto, graph: Graph) -> _Operand:
     """With the QuantizeLinear after it, if nothing else needs the floats."""
     name = node.output[0]
     readers = graph.readers[name]
     if [each.op_type for each in readers] == ["QuantizeLinear"] and name not in graph.outputs:
-        rounded = _Quantised(readers[0].output[0], *readers[0].input[1:])
+        rounded = _Operand(readers[0].output[0], *readers[0].input[1:])
         if _is_byte(rounded.value, graph) and _are_single(rounded[1:], graph):
             return rounded
-    return _Quantised(name)
+    return _Operand(name)
 
 
 def _whole(values: Array) -> Array | None:
@@ -175,7 +175,7 @@ def _are_single(names: tuple[str, ...], graph: Graph) -> bool:
     )
 
 
-def _is_supported(source: _Quantised, graph: Graph) -> bool:
+def _is_supported(source: _Operand, graph: Graph) -> bool:
     return (
         source.value in graph.types
         and source.value not in graph.constants
@@ -194,7 +194,7 @@ def _add_nodes(new: Replacement, product: _Product) -> None:
         trailing = (1,) * (weights.ndim - 2)
         return (values.reshape(-1, *trailing) if "Conv" in kind else values).astype(np.float32)
 
-    def zero_point(tensor: _Quantised) -> Array:
+    def zero_point(tensor: _Operand) -> Array:
         zero = np.zeros((), new.graph.types[tensor.value].dtype)
         return constants.get(tensor.zero, zero).reshape(())
 

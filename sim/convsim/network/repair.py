@@ -13,7 +13,7 @@ from convsim.network.calibration import Calibrated
 from convsim.network.portable.driver import LOW_BITS
 from convsim.network.program import Quantised
 from convsim.network.quantise import LowBits, quantise, quantise_exactly
-from convsim.network.trial import Trial
+from convsim.network.trial import LayerTrial
 
 _WORTH_KEEPING = 0.8  # a repair that leaves more of a layer's error is dropped
 _WORTH_CYCLES = 0.5  # likewise, for one that costs cycles
@@ -52,7 +52,7 @@ class Repairs:
             layer = scale_channels(layer)
         return quantise(layer, self._margin)
 
-    def improve(self, trial: Trial, tolerance: float) -> bool:
+    def improve(self, trial: LayerTrial, tolerance: float) -> bool:
         """Repair layers until the trial's batches are within tolerance. False if none changed."""
         before = dict(self.on_core)
         self.effects |= {name: trial.effect(form) for name, form in self.on_core.items()}
@@ -78,7 +78,7 @@ class Repairs:
             names = [name for name in names if name not in self._tried_calls]
         return max(names, key=self.effects.__getitem__, default=None)
 
-    def _try_free(self, name: str, trial: Trial) -> None:
+    def _try_free(self, name: str, trial: LayerTrial) -> None:
         layer = self._layers[name]
         if name in self._tried_free or layer.plan.step.is_exact:
             return
@@ -87,7 +87,7 @@ class Repairs:
         for each in (layer,) if centred is layer else (layer, centred):
             self._offer(quantise(scale_channels(each), self._margin), trial, _WORTH_KEEPING)
 
-    def _try_calls(self, name: str, trial: Trial, enough: float) -> None:
+    def _try_calls(self, name: str, trial: LayerTrial, enough: float) -> None:
         layer = self._layers[name]
         self._tried_calls.add(name)
         if layer.plan.step.is_exact:
@@ -98,7 +98,7 @@ class Repairs:
             if self.effects[name] <= enough:
                 return
 
-    def _offer(self, form: Quantised, trial: Trial, worth: float) -> None:
+    def _offer(self, form: Quantised, trial: LayerTrial, worth: float) -> None:
         name = form.step.name
         if (effect := trial.effect(form)) < worth * self.effects[name]:
             self.on_core[name], self.effects[name] = form, effect

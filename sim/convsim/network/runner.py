@@ -1,6 +1,8 @@
 """Runs a compiled network: the golden model for the core's steps, ONNX Runtime for the rest."""
 
 import collections
+import functools
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import NamedTuple
@@ -10,11 +12,11 @@ from convsim.cores.conv.kernel.threads import limit_threads, thread_limit
 from convsim.cores.conv.layer import Layer
 from convsim.cores.conv.layout import Int16Array
 from convsim.network.lane_copy import copy_lanes
-from convsim.network.portable.driver import Device, Overflow, run_step
+from convsim.network.portable.driver import CoreAccess, Overflow, run_step
 from convsim.network.portable.inputs import Batch, Inputs
-from convsim.network.portable.sessions import Session
+from convsim.network.portable.sessions import Session, custom_operators, present_libraries
 from convsim.network.portable.steps import StepRunner, Trace
-from convsim.network.program import Call, CoreStep, Network
+from convsim.network.program import Call, CoreStep, Network, is_worth_threads
 
 # Starting threads costs more than they save, unless a host step has one of these.
 _HEAVY_OPERATORS = ("Conv", "Gemm", "MatMul", "Einsum", "Attention", "LSTM", "GRU", "RNN")
@@ -60,7 +62,7 @@ def run_on_core(
         records.append(CallRecord(step.name, name, layer, feature_in, weights))
         return compute(records[-1])
 
-    return *run_step(step, weights, tensor, Device(core, copy_lanes)), records
+    return *run_step(step, weights, tensor, CoreAccess(core, copy_lanes)), records
 
 
 class Runner(StepRunner):
@@ -76,12 +78,13 @@ class Runner(StepRunner):
             for step in network.program.host_steps
         }
         super().__init__(network.program, sessions)
+        self._libraries, self._one_at_a_time = present_libraries(), threading.Lock()
 
     def traces(self, batches: Inputs, *, whole: bool) -> Iterator[tuple[Batch, Trace]]:
         """In order. On the golden model a few run at once, as host steps use only one core."""
         threads = thread_limit()
-        at_once = min(threads, len(batches), _MOST_AT_ONCE) if self.compute is golden else 1
-        if at_once == 1:
+        at_once = min(threads, len(batches), _MOST_AT_ONCE)
+        if at_once == 1 or self.compute is not golden or not is_worth_threads(self.program.steps):
             yield from ((batch, self.trace(batch.tensors, whole=whole)) for batch in batches)
             return
         waiting: collections.deque[tuple[Batch, Future[Trace]]] = collections.deque()
@@ -97,3 +100,17 @@ class Runner(StepRunner):
         self, step: CoreStep, tensor: Array
     ) -> tuple[Array, Overflow, list[CallRecord]]:
         return run_on_core(step, self.network.weights[step.name], tensor, self.compute)
+
+    def run_floats(self, inputs: dict[str, Array]) -> dict[str, Array]:
+        with self._one_at_a_time:
+            return self._float_model.run(inputs)
+
+    @functools.cached_property
+    def _float_model(self) -> Session:
+        import onnx  # most runs do without it
+
+        from convsim.network.runtime import exposing
+
+        model = onnx.load_model_from_string(self.network.reference)
+        with custom_operators(*self._libraries):
+            return exposing(model, self.program.measured_tensors, threaded=False)

@@ -49,7 +49,7 @@ def _known_shape(shape: list[Any]) -> tuple[int, ...] | None:
     return tuple(shape) if shape and all(isinstance(size, int) for size in shape) else None
 
 
-def exposing(model: onnx.ModelProto, tensors: Iterable[str]) -> Session:
+def exposing(model: onnx.ModelProto, tensors: Iterable[str], *, threaded: bool = True) -> Session:
     """A session of `model` that also gives these inner tensors."""
     outputs = model.graph.output
     count = len(outputs)
@@ -58,7 +58,7 @@ def exposing(model: onnx.ModelProto, tensors: Iterable[str]) -> Session:
     added = (name for name in dict.fromkeys(tensors) if name not in present)
     outputs.extend(noted.get(name, onnx.ValueInfoProto(name=name)) for name in added)
     try:
-        return Session(model.SerializeToString())
+        return Session(model.SerializeToString(), threaded=threaded)
     finally:
         del outputs[count:]  # cheaper than copying every weight
 

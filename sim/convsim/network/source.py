@@ -11,7 +11,7 @@ from convsim.network.graph import declared_shape, fix_shape
 from convsim.network.portable.files import is_array_file, read_array
 from convsim.network.portable.pixels import picture_axes
 from convsim.network.preprocess import Preprocessing
-from convsim.network.program import Source
+from convsim.network.program import NetworkInput
 from convsim.support.errors import InputError
 
 
@@ -21,7 +21,7 @@ def fix_sources(
     preprocessing: Preprocessing | None,
     input_shape: Sequence[int] | None,
     crop: Sequence[int] | None,
-) -> tuple[list[Source], list[str]]:
+) -> tuple[list[NetworkInput], list[str]]:
     """Give each input a fixed shape. Describe them, and name those whose batch was open.
 
     `input_shape` is the first input's. `preprocessing` and `crop` are for those that get pixels,
@@ -51,7 +51,7 @@ def _fix_source(
     input_shape: Sequence[int] | None,
     preprocessing: Preprocessing | None = None,
     crop: Sequence[int] | None = None,
-) -> tuple[Source, bool]:
+) -> tuple[NetworkInput, bool]:
     element = value.type.tensor_type.elem_type
     if element not in onnx.helper.get_all_tensor_dtypes() - {onnx.TensorProto.STRING}:
         raise InputError(f"the input {value.name} is not a tensor of numbers")
@@ -62,7 +62,9 @@ def _fix_source(
     if preprocessing and dtype.kind != "f" and preprocessing.scale == Preprocessing.scale:
         preprocessing = replace(preprocessing, scale=(1.0,))  # whole numbers cannot run 0 to 1
     if value.type.tensor_type.HasField("shape") and not declared_shape(value):
-        return Source(tensor=value.name, shape=(), dtype=dtype.name, preprocessing=None), False
+        return NetworkInput(
+            tensor=value.name, shape=(), dtype=dtype.name, preprocessing=None
+        ), False
 
     sizes = list(input_shape or declared_shape(value))
     if len(sizes) == len(declared_shape(value)) - 1:
@@ -77,5 +79,7 @@ def _fix_source(
     is_open = not any(sizes[:1] + declared_shape(value)[:1])
     fix_shape(value, sizes)
     shape = tuple(dimension.dim_value for dimension in value.type.tensor_type.shape.dim)
-    source = Source(tensor=value.name, shape=shape, dtype=dtype.name, preprocessing=preprocessing)
+    source = NetworkInput(
+        tensor=value.name, shape=shape, dtype=dtype.name, preprocessing=preprocessing
+    )
     return source, is_open

@@ -21,6 +21,7 @@ class Probe(NamedTuple):
 
     tensors: Tensors
     allowance: int = 1
+    reference: Tensors | None = None  # what the float model gave, if that is known
 
 
 class FloatSteps:
@@ -40,12 +41,12 @@ class FloatSteps:
         return self._sessions[step.name].run(tensors)
 
 
-class Trial:
+class LayerTrial:
     """A few batches on which to try layers on the core, while the others stay floats."""
 
     def __init__(self, floats: FloatSteps, yardstick: Yardstick, probes: Iterable[Probe]) -> None:
         self._floats, self._yardstick = floats, yardstick
-        self._references = [(dict(tensors), allowance) for tensors, allowance in probes]
+        self._references = [(dict(probe.tensors), probe.allowance) for probe in probes]
         for tensors, _ in self._references:
             for step in floats.steps:
                 tensors |= floats.run(step, tensors)

@@ -15,7 +15,7 @@ from convsim.network.portable.inputs import Batch, Inputs
 from convsim.network.portable.results import class_scores
 from convsim.network.portable.sessions import Session
 from convsim.network.portable.steps import Trace
-from convsim.network.program import Network
+from convsim.network.program import Network, is_worth_threads
 from convsim.support.arrays import read_npy
 from convsim.support.errors import InputError
 from convsim.support.files import read_text
@@ -144,11 +144,12 @@ class Evaluation:
         self, network: Network, truth: Sequence[int], labels: Sequence[str] | None
     ) -> None:
         self.truth, self.labels = np.array(truth), labels
-        self._program, self._session = network.program, Session(network.reference)
+        self._program = network.program
+        self._session = Session(network.reference, threaded=is_worth_threads(self._program.steps))
         self.best: dict[str, list[Array]] = {"core": [], "float": []}  # each sample's five classes
 
     def add(self, trace: Trace, batch: Batch) -> None:
-        for name, tensors in ("core", trace.tensors), ("float", self._session.run(batch.tensors)):
+        for name, tensors in ("core", trace.outputs), ("float", self._session.run(batch.tensors)):
             scores = class_scores(self._program, tensors[self._program.outputs[0]])
             if scores is None or scores.shape[1] == 1:
                 raise InputError("accuracy needs a first output that is a score for each class")

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pynq
 
-from convsim.network.portable.driver import Device, run_step
+from convsim.network.portable.driver import CoreAccess, run_step
 from convsim.network.portable.numpy_operators import NumpyStep
 from convsim.network.portable.pynq_cores import ConvCore, find_pool
 from convsim.network.portable.steps import StepRunner, Trace
@@ -48,7 +48,9 @@ class BoardRunner(StepRunner):
         program.source, program.batch_axes = program.sources[0], dict(program.batch_axes)
         program.core_steps = [step for step in program.steps if step.place == "core"]
         host_steps = [step for step in program.steps if step.place == "host"]
-        hosts = {step.name: _session(folder, step) for step in host_steps if step.model}
+        hosts = {step.name: _host(folder, step) for step in host_steps if step.model}
+        self._folder, self._float_model = folder, stored.float_model
+        self._floats: Any = None  # loaded when an input first needs it
 
         is_loaded = hasattr(bitstream, "ip_dict")
         overlay = bitstream if is_loaded else pynq.Overlay(str(bitstream))
@@ -63,10 +65,7 @@ class BoardRunner(StepRunner):
             step.weights = list(map(self._core.keep_weights, step.calls))
             for port in step.input, step.output:
                 port.step_sizes = np.array(port.step_sizes, np.float32)
-        with np.load(str(folder / "constants.npz")) as constants:
-            for step in host_steps:
-                known = {name: constants[key] for name, key in step.constants}
-                hosts.setdefault(step.name, NumpyStep(step, known, self.pool))
+        hosts.update({s.name: _host(folder, s, self.pool) for s in host_steps if not s.model})
         super().__init__(program, hosts)
 
     def trace(self, request: "Request", *, whole: bool = True) -> Trace:
@@ -74,14 +73,22 @@ class BoardRunner(StepRunner):
             return super().trace(request, whole=whole)
 
     def run_on_core(self, step: "CoreStep", tensor: "Array") -> "tuple[Array, Overflow, list[Any]]":
-        output, overflow = run_step(step, vars(step)["weights"], tensor, Device(self._core))
+        output, overflow = run_step(step, vars(step)["weights"], tensor, CoreAccess(self._core))
         return output, overflow, []
 
+    def run_floats(self, inputs: "dict[str, Array]") -> "dict[str, Array]":
+        self._floats = self._floats or _host(self._folder, self._float_model)
+        return dict(self._floats.run(inputs))
 
-def _session(folder: Path, step: Any) -> Any:
+
+def _host(folder: Path, step: Any, pool: Any = None) -> Any:
+    if not step.model:
+        with np.load(str(folder / "constants.npz")) as stored:
+            return NumpyStep(step, {name: stored[key] for name, key in step.constants}, pool)
     if not importlib.util.find_spec("onnxruntime"):
+        user = "an input so unlike the calibration data" if step.is_whole else "this network"
         raise ToolError(
-            f"this network needs ONNX Runtime, which is not installed, for {step.needs}"
+            f"{user} needs ONNX Runtime, which is not installed, for {', '.join(step.needs)}"
         )
     from convsim.network.portable.sessions import Session
 

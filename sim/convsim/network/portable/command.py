@@ -77,6 +77,8 @@ def _run(runner: "StepRunner", options: argparse.Namespace) -> None:
         with output.open("wb") as file:
             for name in results.save(file, output.name):
                 print(f"warning: only a .npz name would take {name} too", file=sys.stderr)
+    if results.from_floats:
+        print(f"note: {printable(results.float_note)}", file=sys.stderr)
     print(json.dumps(document, indent=2) if options.json else "\n".join(_lines(document)))
 
 

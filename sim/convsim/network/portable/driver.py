@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Iterator, Sequence
 
     from convsim.core.arguments import Array
-    from convsim.network.program import Call, CoreStep, Port
+    from convsim.network.program import Call, CoreStep, TensorMaps
 
     Precisions = tuple[int, int, int]  # of the input, the weights and the output
     # Makes one call from a packed input and packed weights, and gives the packed output.
@@ -31,6 +31,7 @@ _BITS_PER_REPEAT = 3
 # Adding this leaves a float's nearest integer in its low bits, in half the time of rint and a cast.
 _ROUNDER = np.float32(3 << 22)
 _QUIET_PEAK = 1024  # an input below this many steps is scaled up
+_FAR_PEAK = 4 * _HIGHEST  # from which an input loses more bits than compile allowed for
 
 
 class Overflow(NamedTuple):
@@ -39,12 +40,13 @@ class Overflow(NamedTuple):
     inputs: int = 0
     outputs: int = 0
     repeats: int = 0  # calls that were made again
+    far_maps: int = 0  # inputs that were far too large
 
     def plus(self, other: "Overflow") -> "Overflow":
         return Overflow(*map(operator.add, self, other))
 
 
-def as_maps(port: "Port", tensor: "Array") -> "Array":
+def as_maps(port: "TensorMaps", tensor: "Array") -> "Array":
     if not port.channels_last:
         return tensor.reshape(port.maps)
     batch, channels, rows, columns = port.maps
@@ -84,13 +86,13 @@ def copy_array(target: "Array", source: "Array") -> None:
     target[...] = source
 
 
-class Device(NamedTuple):
+class CoreAccess(NamedTuple):
     core: "Core"
     copy: "Copy" = copy_array  # a host with a compiler has a faster one
 
 
 def run_step(
-    step: "CoreStep", weights: "Sequence[Array]", tensor: "Array", device: Device
+    step: "CoreStep", weights: "Sequence[Array]", tensor: "Array", device: CoreAccess
 ) -> "tuple[Array, Overflow]":
     """The step's output tensor for one input tensor. `weights` are packed, for each call."""
     targets = np.empty(step.output.maps, np.float32)
@@ -110,7 +112,7 @@ def _by_channel(values: "Sequence[float] | Array") -> "Array":
     return np.asarray(values, np.float32).reshape(-1, 1, 1)
 
 
-def _step_sizes(port: "Port", first: int, channels: int) -> "Array | float":
+def _step_sizes(port: "TensorMaps", first: int, channels: int) -> "Array | float":
     """To broadcast over maps. One number is much faster, where it will do."""
     if port.lifts:
         return _by_channel(port.step_sizes[first : first + channels])
@@ -118,7 +120,11 @@ def _step_sizes(port: "Port", first: int, channels: int) -> "Array | float":
 
 
 def _run_maps(
-    step: "CoreStep", weights: "Sequence[Array]", source: "Array", target: "Array", device: Device
+    step: "CoreStep",
+    weights: "Sequence[Array]",
+    source: "Array",
+    target: "Array",
+    device: CoreAccess,
 ) -> Overflow:
     if step.input.offsets:
         source = source - _by_channel(step.input.offsets)
@@ -129,7 +135,7 @@ def _run_maps(
             f"the input of {step.name} holds NaN or infinity, which fixed point cannot hold"
         )
     too_large = int(np.count_nonzero(np.abs(steps) > _HIGHEST)) if peak > _HIGHEST else 0
-    overflow = Overflow(inputs=too_large)
+    overflow = Overflow(too_large, 0, 0, int(peak > _FAR_PEAK))
     gain = _quiet_gain(step, weights, peak)
     for number, call in enumerate(step.calls):
         values = steps[call.first_input : call.first_input + call.inputs]
@@ -175,7 +181,7 @@ def _run_call(
     values: "Array",
     drops: "Array | None",
     target: "Array",
-    device: Device,
+    device: CoreAccess,
 ) -> "Overflow | None":
     """Fill `target`, calling again with a coarser output for as long as any value saturates."""
     layer, constants = call.layer, call.constants

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from convsim.core.arguments import Array
     from convsim.network.portable.cameras import RawFrames
     from convsim.network.portable.samples import Sample
-    from convsim.network.program import Source
+    from convsim.network.program import NetworkInput
 
 
 class Batch(NamedTuple):
@@ -31,9 +31,9 @@ class Batch(NamedTuple):
         return next(iter(self.tensors.values()))
 
 
-def stacked(samples: "list[Sample]", source: "Source") -> "Array":
+def stacked(samples: "list[Sample]", source: "NetworkInput") -> "Array":
     filled = samples + samples[-1:] * (source.batch - len(samples))
-    return np.stack([sample.tensor for sample in filled]).reshape(source.shape)
+    return np.array([sample.tensor for sample in filled]).reshape(source.shape)
 
 
 class Inputs:
@@ -45,11 +45,11 @@ class Inputs:
     def __init__(
         self,
         paths: "Iterable[str | Path]",
-        source: "Source | Sequence[Source]",
+        source: "NetworkInput | Sequence[NetworkInput]",
         raw: "RawFrames | None" = None,
         keeps_pictures: bool = True,
     ) -> None:
-        self.sources: list[Source] = [source] if hasattr(source, "tensor") else list(source)  # type: ignore[list-item]
+        self.sources: list[NetworkInput] = [source] if hasattr(source, "tensor") else list(source)  # type: ignore[list-item]
         found = files_by_input(paths, [each.tensor for each in self.sources], raw is not None)
         self.files = [file for files in found.values() for file in files]
         self._samples = [

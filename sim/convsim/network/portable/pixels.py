@@ -87,14 +87,14 @@ def as_picture(pixels: "Array", shape: "tuple[int, ...]") -> Image.Image:
 
 def normalise(steps: "Preprocessing", pixels: "Array") -> "Array":
     shape = pixels.shape
-    axis = 2 if _is_channels_last(shape) else 0
-    planes = np.moveaxis(pixels, axis, 0) if pixels.ndim == 3 else pixels[None]
+    is_last = _is_channels_last(shape)
+    planes = pixels.transpose(2, 0, 1) if is_last else pixels if pixels.ndim == 3 else pixels[None]
     if steps.channel_order == "bgr" and len(planes) in (3, 4):
         planes = planes[[2, 1, 0, 3][: len(planes)]]
     planes = planes.astype(np.float32, order="C")
     planes -= _for_each_plane("mean", steps.mean, planes)
     planes *= _for_each_plane("scale", steps.scale, planes)
-    return np.moveaxis(planes, 0, axis).reshape(shape)
+    return planes.transpose(1, 2, 0) if is_last else planes.reshape(shape)
 
 
 def _for_each_plane(name: str, values: "tuple[float, ...]", planes: "Array") -> "Array":
@@ -127,4 +127,4 @@ def picture_axes(shape: "tuple[int | None, ...]") -> slice:
 def picture_size(shape: "tuple[int, ...]") -> "tuple[int, int, int]":
     """Channels, rows and columns."""
     rows, columns = shape[picture_axes(shape)]
-    return int(np.prod(shape)) // (rows * columns), rows, columns
+    return 1 if len(shape) == 2 else shape[2 if _is_channels_last(shape) else 0], rows, columns

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 _PRECISIONS = "feature_in_precision", "W_precision", "feature_out_precision"
 
 
-class _Memory:
+class _Contiguous:
     """Contiguous int16 values. PYNQ starts each buffer on a page, so they are aligned."""
 
     def __init__(self, values: int) -> None:
@@ -37,9 +37,9 @@ class ConvCore:
     def __init__(self, overlay: Any, described: Any, weights: "Array", ip: "str | None") -> None:
         slaves = find_core(overlay.ip_dict, described.arguments, "Conv", ip)
         self._core, self._weights = CoreDriver(slaves, described.arguments), weights
-        self._stored = _Memory(weights.size)
+        self._stored = _Contiguous(weights.size)
         self._stored.write(weights)
-        self._input, self._changed, self._output = map(_Memory, described.largest_values)
+        self._input, self._changed, self._output = map(_Contiguous, described.largest_values)
         self._check(described.check, described.lanes)
 
     def _check(self, call: Any, lanes: int) -> None:
@@ -77,7 +77,7 @@ class PoolCore:
 
     def __init__(self, core: CoreDriver, dma: Any, lanes: int) -> None:
         self._core, self._dma, self._lanes = core, dma, lanes
-        self._memories: dict[tuple[int, int], tuple[_Memory, _Memory]] = {}
+        self._memories: dict[tuple[int, int], tuple[_Contiguous, _Contiguous]] = {}
 
     def __call__(self, call: Any, x: "Array") -> "Array | None":
         """None where the host must do it."""
@@ -105,7 +105,7 @@ class PoolCore:
         shape = [groups, *pooled.shape[1:], self._lanes]
         sizes = packed.size, int(np.prod(shape))
         if sizes not in self._memories:  # a DMA moves a whole buffer
-            self._memories[sizes] = _Memory(sizes[0]), _Memory(sizes[1])
+            self._memories[sizes] = _Contiguous(sizes[0]), _Contiguous(sizes[1])
         source, target = self._memories[sizes]
         source.write(packed)
         self._core.set_arguments(dict(vars(call.registers), ch_div_K=groups))

@@ -86,24 +86,26 @@ class Results:
         self.detections: list[list[Detection]] = []  # by sample
         self._program, self._folder, self.samples = program, folder, 0
         self._overflows = {step.name: Overflow() for step in program.core_steps}
+        self.from_floats: list[str] = []  # the samples whose outputs the float model gave
 
     def add(self, trace: "Trace", batch: "Batch") -> None:
         for name, parts in self.parts.items():
-            parts.append(np.atleast_1d(trace.tensors[name]))
+            parts.append(np.atleast_1d(trace.outputs[name]))
+        if trace.is_from_floats:
+            self.from_floats += self.inputs.names[self.samples : self.samples + batch.samples]
         self.samples += batch.samples
         for name, overflow in trace.overflows.items():
-            self._overflows[name] = self._overflows[name].plus(overflow)
+            if any(overflow):
+                self._overflows[name] = self._overflows[name].plus(overflow)
         if self.detector:
             for index, picture in enumerate(batch.pictures):
-                number, found = (
-                    len(self.detections),
-                    self.detector.detect(trace.tensors, picture, index),
-                )
+                number = len(self.detections)
+                found = self.detector.detect(trace.outputs, picture, index)
                 self.detections.append(found)
                 if self._folder:
                     save_drawn(picture, found, self._folder, number, self.inputs.paths[number])
         elif self.labels is not None:
-            scores = class_scores(self._program, trace.tensors[self._program.outputs[0]])
+            scores = class_scores(self._program, trace.outputs[self._program.outputs[0]])
             check_labels(self.labels, 0 if scores is None else scores.shape[1])
 
     def varies(self, name: str) -> bool:
@@ -139,7 +141,16 @@ class Results:
 
     @property
     def saturated(self) -> "list[Saturation]":
-        return [Saturation(name, *each) for name, each in self._overflows.items() if any(each)]
+        return [Saturation(name, *each[:3]) for name, each in self._overflows.items() if any(each)]
+
+    @property
+    def float_note(self) -> str:
+        """What to tell the user of `from_floats`, if there are any."""
+        return (
+            f"Inputs too unlike the calibration data for 16 bits: {len(self.from_floats):,}, such "
+            f"as {self.from_floats[0]}. The host computed their outputs in floats. To keep them "
+            "on the core, compile with such inputs as the calibration data."
+        )
 
     def best(self, count: int) -> "list[list[Ranked]]":
         """Each sample's highest classes; empty unless the first output is a list of scores."""
@@ -171,6 +182,7 @@ class Results:
             "inputs": samples,
             "outputs": outputs,
             "repeats": sum(each.repeats for each in self.saturated),
+            "from_floats": self.from_floats,
             "saturated": [each._asdict() for each in self.saturated],
             **({"layout": self.detector.layout} if self.detector else {}),
         }

@@ -2,6 +2,7 @@
 
 import collections
 import functools
+import itertools
 import os
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -21,13 +22,14 @@ if TYPE_CHECKING:
     from concurrent.futures import Future
 
     from convsim.core.arguments import Array
-    from convsim.network.program import Source
+    from convsim.network.program import NetworkInput
 
     Reader = Callable[[], Iterator[Array | Image.Image]]
 
 _MOST_READERS = 4
 _READ_AHEAD = 6  # samples, each with its whole picture
 _READ_AHEAD_VALUES = 1 << 23  # or this much, of tensors alone
+_VALUES_FOR_THREADS = 1 << 14  # of a sample in an array; handing over a smaller one costs more
 
 
 class Sample(NamedTuple):
@@ -35,7 +37,7 @@ class Sample(NamedTuple):
     picture: "Image.Image | None"  # before preprocessing
 
 
-def prepare(source: "Source", given: "Array | Image.Image", name: object) -> Sample:
+def prepare(source: "NetworkInput", given: "Array | Image.Image", name: object) -> Sample:
     """A picture and bytes are preprocessed. Other arrays are only converted."""
     shape, steps, picture = source.shape[1:], source.preprocessing, None
     if isinstance(given, Image.Image) or given.dtype == np.uint8:
@@ -60,7 +62,7 @@ def prepare(source: "Source", given: "Array | Image.Image", name: object) -> Sam
     return Sample(converted, picture)
 
 
-def samples_in(array: "Array", source: "Source", name: object) -> "Array":
+def samples_in(array: "Array", source: "NetworkInput", name: object) -> "Array":
     """The array with one sample for each index of its first axis."""
     shape, is_pixels = source.shape[1:], array.dtype == np.uint8
     if not is_pixels and (array.dtype.kind == "f") != source.dtype.startswith("float"):
@@ -86,7 +88,7 @@ class Samples:
     def __init__(
         self,
         files: "list[Path]",
-        source: "Source",
+        source: "NetworkInput",
         raw: "cameras.RawFrames | None",
         keeps_pictures: bool,
     ) -> None:
@@ -130,9 +132,14 @@ class Samples:
         raise InputError(f"{path} changed while it was being read")
 
     def __iter__(self) -> "Iterator[Sample]":
+        values = int(np.prod(self.source.shape[1:]))
+        if values < _VALUES_FOR_THREADS and all(is_array_file(path) for path, _, _ in self._files):
+            for file in self._files:
+                yield from itertools.islice(self._read(*file), file[1])
+            return
         waiting: collections.deque[Future[Sample]] = collections.deque()
         readers = min(os.cpu_count() or 1, _MOST_READERS)
-        affordable = _READ_AHEAD_VALUES // max(int(np.prod(self.source.shape[1:])), 1 << 17)
+        affordable = _READ_AHEAD_VALUES // max(values, 1 << 17)
         ahead = _READ_AHEAD if self._keeps_pictures else max(affordable, _READ_AHEAD)
         with ThreadPoolExecutor(readers) as side_by_side, ThreadPoolExecutor(1) as in_order:
             for path, count, read in self._files:

@@ -32,6 +32,10 @@ def custom_operators(*libraries: "str | Path") -> "Iterator[None]":
         _libraries[:] = before
 
 
+def present_libraries() -> "list[str]":
+    return list(_libraries)
+
+
 @contextlib.contextmanager
 def _refusals(problem: str = "ONNX Runtime cannot run the model") -> "Iterator[None]":
     try:
