@@ -45,9 +45,9 @@ class Polling:
         count, began = self._vain.get(key, (0, now))
         self._vain[key] = count + 1, now if count < _VAIN_POLLS else began
         self._pollers.add(threading.current_thread())
+        if any(map(_is_working, self.other_threads() - self._pollers)):
+            self._last_help = now  # a thread that has just ended may have changed a buffer
         if count > _VAIN_POLLS and now - began > _VAIN_SECONDS:
-            if any(map(_is_working, self.other_threads() - self._pollers)):
-                self._last_help = now  # a thread that has just ended may have changed a buffer
             is_alone = now - self._last_help > _VAIN_SECONDS
             if is_alone or now - began > _VAIN_SECONDS * _PATIENCE_WITH_THREADS:
                 raise hang(why_stuck())
