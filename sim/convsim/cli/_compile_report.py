@@ -108,8 +108,9 @@ def explain_quantised(program: Program) -> None:
     if not program.is_quantised:
         return
     say(
-        "The model's own scales are kept. ONNX Runtime, with its default settings, fuses quantised "
-        "operators and rounds some values the other way, which later layers magnify."
+        "The model's own scales are kept, and its integer sums are exact. By default ONNX Runtime "
+        "sums some layers in floats, so a few values round the other way, and later layers "
+        "magnify that."
     )
     if program.accuracy and (difference := program.accuracy.runtime_difference) is not None:
         say(

@@ -8,11 +8,15 @@ import numpy as np
 from convsim.network.graph import RANDOM_OPERATORS, Graph
 from convsim.network.onnx_file import reads, subgraphs
 from convsim.network.portable.spreads import extremes, largest_error, spread
+from convsim.network.program import Program
 from convsim.network.runtime import Array
 
 # Shows progress: it gives back the batches, and is told their number and the name of the task.
 Watch = Callable[[Iterable[Any], int, str], Iterable[Any]]
 DEFAULT_TOLERANCE = 0.0025
+# Of the usual spread. An output with a quarter has an error of at most four times the tolerance.
+_LEAST_INPUT_SHARE, _LEAST_OUTPUT_SHARE = 1 / 8, 1 / 4
+_SQUASHING_OPERATORS = ("Softmax", "Sigmoid")  # where their outputs are small, so are their errors
 SORTING_OPERATORS = ("TopK", "NonMaxSuppression")
 _FILTERING_OPERATORS = ("NonMaxSuppression", "NonZero", "Compress", "Unique")
 _CHOOSING_OPERATORS = ("TopK", "ArgMax", "ArgMin", "Hardmax", *_FILTERING_OPERATORS)
@@ -102,3 +106,18 @@ class Yardstick:
             if name in ours  # that of a layer that has moved to the host is not
         )
         return max(shares, default=0.0)
+
+
+def least_spreads(
+    graph: Graph, program: Program, inputs: Yardstick, outputs: Yardstick
+) -> tuple[tuple[str, float], ...]:
+    """For each of their tensors, the spread below which a run is unlike the calibration data."""
+    if all(step.is_exact for step in program.core_steps):
+        return ()
+    squashed = {node.output[0] for node in graph.nodes if node.op_type in _SQUASHING_OPERATORS}
+    return tuple(
+        (name, 0.0 if name in squashed else share * yardstick.median_spread(name))
+        for yardstick, share in ((inputs, _LEAST_INPUT_SHARE), (outputs, _LEAST_OUTPUT_SHARE))
+        for name in yardstick.tensors
+        if name in program.tensors and name not in yardstick.alone
+    )

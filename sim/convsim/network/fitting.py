@@ -13,6 +13,7 @@ from convsim.network.accuracy import (
     Watch,
     Yardstick,
     chosen_tensors,
+    least_spreads,
     measured_tensors,
     share_text,
 )
@@ -32,8 +33,6 @@ from convsim.support.errors import InputError
 
 _TRIAL_BATCHES = 3  # the worst of the calibration data, on which repairs are tried
 _KEPT_BYTES = 200_000_000  # of calibration data and its outputs; more is read and run again
-_LEAST_SHARE = 0.25  # of the usual spread; an error is then at most four times the tolerance
-_SQUASHING_OPERATORS = ("Softmax", "Sigmoid")  # where their outputs are small, so are their errors
 
 
 @dataclass
@@ -57,10 +56,8 @@ class Fitting:
             self.graph.model, ports + yardstick.tensors, threaded=is_worth_threads(steps)
         )
 
-        unbounded = [each.tensor for each in self.inputs.sources if each.is_unbounded]
         # What the core gets first may be quiet too, once the model has taken off its offsets.
-        sources = Yardstick(unbounded and dict.fromkeys(unbounded + ports[:1]))
-
+        entering = Yardstick(dict.fromkeys([*(s.tensor for s in self.inputs.sources), *ports[:1]]))
         needed = yardstick.tensors + [name for name in ports if name in chosen]
         kept: list[Probe] = []
 
@@ -68,7 +65,7 @@ class Fitting:
             for batch in self.watch(self.inputs, len(self.inputs), "Calibrating"):
                 tensors = session.run(batch.tensors) | batch.tensors
                 yardstick.add(tensors)
-                sources.add(tensors)
+                entering.add(tensors)
                 reference = {name: tensors[name] for name in needed}
                 size = sum(each.nbytes for each in (batch.tensors | reference).values())
                 if size * len(self.inputs) <= _KEPT_BYTES:
@@ -100,27 +97,10 @@ class Fitting:
             moved=tuple(repairs.moved),
             moved_calls=tuple(calls),
             runtime_difference=self._runtime_difference(network, yardstick),
-            least_spreads=self._least_spreads(network.program, yardstick, sources),
+            least_spreads=least_spreads(self.graph, network.program, entering, yardstick),
         )
         program = replace(network.program, accuracy=accuracy)
         return replace(network, program=program, reference=self.graph.model.SerializeToString())
-
-    def _least_spreads(
-        self, program: Program, *yardsticks: Yardstick
-    ) -> tuple[tuple[str, float], ...]:
-        if all(step.is_exact for step in program.core_steps):
-            return ()
-        given = {name for step in program.steps for name in step.results}
-        given.update(source.tensor for source in program.sources)
-        squashed = {
-            node.output[0] for node in self.graph.nodes if node.op_type in _SQUASHING_OPERATORS
-        }
-        return tuple(
-            (name, 0.0 if name in squashed else _LEAST_SHARE * yardstick.median_spread(name))
-            for yardstick in yardsticks
-            for name in yardstick.tensors
-            if name in given and name not in yardstick.alone
-        )
 
     def _runtime_difference(self, network: Network, yardstick: Yardstick) -> float | None:
         """Only reported, since ONNX Runtime's own settings disagree on a quantised model."""

@@ -51,7 +51,7 @@ def mixtures(
 
     if len(inputs) < count:
         yield from search(1, 1)
-    if any(source.is_unbounded for source in program.sources):
+    if any(map(_is_unbounded, program.sources)):
         yield from search(LOUDNESS, _LOUD_ALLOWANCE)
 
 
@@ -66,6 +66,11 @@ def _affordable_batches(program: Program) -> int:
     return min(_MOST_BATCHES, _MOST_VALUES // values)
 
 
+def _is_unbounded(source: NetworkInput) -> bool:
+    """Pixels and integers have a range of their own."""
+    return np.dtype(source.dtype).kind == "f" and not source.preprocessing
+
+
 def _draws(
     source: NetworkInput, batches: list[Tensors], loudness: int, rng: np.random.Generator
 ) -> Iterator[Array]:
@@ -77,7 +82,7 @@ def _draws(
         if samples.dtype.kind == "f" and (samples == samples[0]).all():  # nothing to mix
             sizes = samples.std(-1, keepdims=True)
             mixed = rng.normal(samples, np.where(sizes > 0, sizes, 1))
-        if loudness > 1 and source.is_unbounded:
+        if loudness > 1 and _is_unbounded(source):
             mixed = middle + (mixed - middle) * loudness
         for batch in np.split(mixed.astype(samples.dtype), len(batches)):
             yield batch.reshape(source.shape)

@@ -196,11 +196,6 @@ class NetworkInput:
     def batch(self) -> int:
         return self.shape[0] if self.shape else 1
 
-    @property
-    def is_unbounded(self) -> bool:
-        """Pixels and integers have a range of their own."""
-        return np.dtype(self.dtype).kind == "f" and not self.preprocessing
-
 
 @dataclass(frozen=True, kw_only=True)
 class Accuracy:
@@ -229,14 +224,19 @@ class Program:
     more_sources: tuple[NetworkInput, ...] = ()  # the inputs after the first
 
     def __post_init__(self) -> None:
-        given = {name for step in self.steps for name in step.results}
-        given.update(source.tensor for source in self.sources)
-        if missing := {*self.outputs, *(step.input.tensor for step in self.core_steps)} - given:
+        needed = {*self.outputs, *(step.input.tensor for step in self.core_steps)}
+        if missing := needed.union(self.measured_tensors) - self.tensors:
             raise InputError(f"nothing gives {min(missing)}")
 
     @property
     def sources(self) -> tuple[NetworkInput, ...]:
         return self.source, *self.more_sources
+
+    @property
+    def tensors(self) -> set[str]:
+        """The inputs, and all that the steps give."""
+        results = {name for step in self.steps for name in step.results}
+        return results.union(source.tensor for source in self.sources)
 
     @property
     def core_steps(self) -> list[CoreStep]:
