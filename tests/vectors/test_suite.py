@@ -22,8 +22,8 @@ def test_the_suite_covers_everything_within_its_cycles(lanes):
     no_spare_lanes = {"dirty unused input lanes", "dirty unused output lanes"}
     assert missed == (no_spare_lanes if lanes == 1 else set())
     cycles = sorted(estimate(case.layer).cycles for case in cases)
-    assert cycles[-1] < 28_000_000
-    assert sum(cycles) < 62_000_000
+    assert cycles[-1] < (28_000_000 if lanes <= 8 else 53_000_000)
+    assert sum(cycles) < (55_000_000 if lanes <= 8 else 90_000_000)
     assert len({case.name for case in cases}) == len(cases)
     assert {case.layer.shift for case in cases} == set(range(31))
 
@@ -52,6 +52,10 @@ def test_with_its_long_cases_the_suite_fails_them_all_at_any_k_and_seed(lanes):
 @pytest.mark.parametrize("lanes", [2, 32])
 def test_an_output_index_of_18_bits_fails_at_any_k_with_no_long_case(lanes):
     assert FaultyCore("output index", 18).fails(choose_cases(lanes, only=["large_output"]))
+
+
+def test_an_output_plane_of_16_bits_fails_at_k_16_with_no_long_case():
+    assert FaultyCore("output plane", 16).fails(choose_cases(16, only=["large_planes"]))
 
 
 @pytest.mark.parametrize("shortcut", SHORTCUTS)

@@ -11,10 +11,8 @@ from convsim.cores.conv.suite.maker import Cases, Maker
 
 _MOST_CHANNELS = 65535
 # The next plane of output words starts only after K whole channels, so whatever counts planes
-# costs K times its reach. These budgets, in outputs, hold from K = 8 up.
-_BUDGET_LANES = 8
-_OUTPUTS_OF_A_LARGE_PLANE = 1 << 19
-_OUTPUTS_OF_LONG_ROWS = 1 << 20
+# costs K times its reach. A case reaches only as far as this many outputs allow.
+_MOST_OUTPUTS = 1 << 20
 
 
 def registers(make: Maker) -> Cases:
@@ -55,15 +53,15 @@ def outputs(make: Maker) -> Cases:
     yield random("many_outputs", (k, 1, 1, _MOST_CHANNELS), (1, 1), mode="valid")
     # The index and Hout * Wout: 18. One channel gets there in the fewest outputs.
     yield random("large_output", (1, 513, 513, 1), (1, 1))
-    # The step to the next plane: 16, and rows over all planes: 15. One less for each K above 8.
-    plane = _OUTPUTS_OF_A_LARGE_PLANE // max(k, _BUDGET_LANES)
+    # The step to the next plane: 16, and rows over all planes: 15. Less above K = 16.
+    plane = min(1 << 16, _MOST_OUTPUTS // k)
     yield random("large_planes", (1, plane // 3 + 2, 3, k + 1), (1, 1))
 
 
 def long_outputs(make: Maker) -> Cases:
     k, random = make.out_k, functools.partial(make.random, keep_windows=True)
-    # Rows or columns over all planes: 17. Above K = 8 the layer stays as large, in fewer planes.
-    reach = _OUTPUTS_OF_LONG_ROWS // max(k, _BUDGET_LANES)
+    # Rows or columns over all planes: 17. Less above K = 8.
+    reach = min(1 << 17, _MOST_OUTPUTS // k)
     side = min(reach, MAX_SIDE)
     yield random("long_rows", (1, side, 1, reach // side * k + 1), (1, 1))
     yield random("long_columns", (1, 1, side, reach // side * k + 1), (1, 1))
