@@ -32,6 +32,7 @@ from convsim.cores.conv.layer import Layer
 from convsim.layers import read_layers
 from convsim.vectors import Case, generate_case, judge
 from convsim.vectors.generate import complete
+from convsim.vectors.select import choose_stimuli
 from convsim_hls import CsimDevice, project_cases, reference_cases
 from convsim_hls import find_design as find_cpp
 from convsim_rtl import RandomMemory, RtlDesign, RtlDevice, find_design, reference_design
@@ -258,14 +259,15 @@ def compare_with_bare(design: RtlDesign, case: Case, scratch: Path) -> None:
     )
 
 
-def any_case(design: RtlDesign, source: Path | None) -> Case:
-    """One that takes a second or so."""
-    if design.description is Layer and design.lanes:
+def any_case(design: RtlDesign, source: Path | None, name: str | None) -> Case:
+    """The suite's case of that name, or else one that takes a second or so."""
+    if design.description is Layer and design.lanes and not name:
         return stock_case(design.lanes, 28, 32)
     if source and not design.description:
         return project_cases(source).cases[-1]
     description = design.require_description()
-    stimuli = description.suite(design.lanes, 0, description.ARITHMETIC)
+    only = [name] if name else []
+    stimuli = choose_stimuli(description, design.lanes, 0, description.ARITHMETIC, only=only)
     chosen = min(stimuli, key=lambda stimulus: abs(stimulus.layer.steps() - 400_000))
     if source:
         return reference_cases(CsimDevice(find_cpp(source)), [chosen]).cases[0]
@@ -278,14 +280,15 @@ def main() -> None:
     parser.add_argument("--resnet", action="store_true", help="also run a layer of ResNet-18")
     parser.add_argument("--ip", help="the description of another core")
     parser.add_argument("--source", type=Path, help="the C++ that gives its expected outputs")
+    parser.add_argument("--case", help="the case to compare with the bare loop on")
     parser.add_argument("--bare", action="store_true", help="compare only with the bare loop")
     options = parser.parse_args()
     design = find_design(options.rtl, options.ip) if options.rtl else reference_design()
     print(f"{design.folder}, best of {RUNS}")
     with tempfile.TemporaryDirectory() as scratch:
         prepare_make(Path(scratch))
-        if options.bare or design.description is not Layer or not design.lanes:
-            compare_with_bare(design, any_case(design, options.source), Path(scratch))
+        if options.bare or options.case or design.description is not Layer or not design.lanes:
+            compare_with_bare(design, any_case(design, options.source, options.case), Path(scratch))
             return
         compare(design, design.lanes, Path(scratch))
         runs = {
