@@ -135,7 +135,7 @@ def stages() -> dict[str, Stage]:
     """The cases of a default `csim`, each in the build that it gets there, cheapest first."""
     cases = sorted(choose_cases(long=True), key=lambda case: case.layer.effort())
     first = [case for case in cases if case.name in FIRST_CASES]
-    builds = {case: chain.build for chain in chains(cases, False) for case in chain.cases}
+    builds = {case: chain.optimisation for chain in chains(cases, False) for case in chain.cases}
     failures: list[str | None] = []
 
     def in_turn(devices: _Devices, build: Optimisation) -> str | None:
