@@ -82,8 +82,12 @@ class Stopwatch(contextlib.ExitStack):
         """For a design that was taken for the stock core. No timed call would show the mistake."""
         checked = self._folder / "int16"
         if self.description is Layer and self.lanes and not checked.exists():
-            check_value_width(self._device, self.lanes)
+            check_value_width(self, self.lanes)
             write_text(checked, "")
+
+    def run(self, cases: Sequence[Case]) -> Iterator[RtlResult]:
+        """As a device, in the simulators that it already has."""
+        return (self._simulate(case, FixedMemory()) for case in cases)
 
     def measure(self, calls: Sequence[tuple[Operation, _Latencies, bool]]) -> list[_Counts]:
         """What each call did at the ports. Its buffers are random, or zeros if its flag is set."""
@@ -115,13 +119,16 @@ class Stopwatch(contextlib.ExitStack):
             device = self._spread(replace(self._device, memory=lambda case: runs[paths[case]][1]))
             return ((paths[result.case], result) for result in device.run(list(paths)))
         longest_first = sorted(runs, key=lambda path: -runs[path][0].steps())
-        started = {self._threads.submit(self._simulate, *runs[p]): p for p in longest_first}
+        started = {self._threads.submit(self._time, *runs[p]): p for p in longest_first}
         return ((started[future], future.result()) for future in as_completed(started))
 
-    def _simulate(self, call: Operation, memory: FixedMemory, zeros: bool) -> RtlResult:
+    def _time(self, call: Operation, memory: FixedMemory, zeros: bool) -> RtlResult:
+        return self._simulate(_case(call, zeros), memory)
+
+    def _simulate(self, case: Case, memory: FixedMemory) -> RtlResult:
         session = self._idle.get()
         try:
-            return session(_case(call, zeros), timing=memory)
+            return session(case, timing=memory)
         finally:
             self._idle.put(session)
 

@@ -9,7 +9,7 @@ from convsim.timing.slicing.periods import SlicedAxis, Subject, find_axis, goes_
 
 FIELDS = ("chout", "hin")
 _PROBE_SHARE = 0.05  # of a layer's cycles, for the search along each axis
-_MOST_COST = 0.7  # of all slices together, as a share of the whole layer
+_MOST_COST = 0.5  # of all slices together, as a share of the whole layer
 _COARSER = (1, 4, 16)
 _ABOUT_ONCE = 1.4
 _ANY_STEP = 8  # along an axis with no period
