@@ -100,11 +100,11 @@ def test_slices_that_look_linear_do_not_mislead(law, layer):
     assert timed(law, layer)[0].cycles == pytest.approx(true_cycles(law, layer), rel=1e-3)
 
 
-def test_passes_that_repeat_exactly_cost_eight_times_the_smallest_slice():
+def test_passes_that_repeat_exactly_cost_three_times_the_smallest_slice():
     law, layer = filters_at_once(4), Layer(chin=200, hin=40, win=100, chout=64, mode="valid")
     result, simulated = timed(law, layer)
     assert result.cycles == true_cycles(law, layer)
-    assert simulated < 8.5 * true_cycles(law, replace(layer, hin=3, chout=4))
+    assert simulated < 3.5 * true_cycles(law, replace(layer, hin=3, chout=4))
 
 
 def test_a_second_pass_that_differs_only_in_the_real_layer_is_noticed():
@@ -112,6 +112,12 @@ def test_a_second_pass_that_differs_only_in_the_real_layer_is_noticed():
         return cycles + (layer.chin - 1) * layer.wout * layer.hout
 
     law, layer = altered(filters_at_once(4), first_pass_slower), replace(LARGE, chout=640)
+    assert timed(law, layer)[0].cycles == true_cycles(law, layer)
+
+
+def test_a_last_row_that_overlaps_the_next_pass_is_noticed():
+    law = altered(filters_at_once(4), lambda cycles, layer, zeros: cycles + 50 * layer.wout)
+    layer = replace(LARGE, chout=640, mode="valid")
     assert timed(law, layer)[0].cycles == true_cycles(law, layer)
 
 

@@ -4,12 +4,13 @@ import itertools
 import math
 from collections.abc import Iterator, Sequence
 
-from convsim.timing.slicing.inquiries import Counts, Inquiry, bytes_read, together
+from convsim.timing.slicing.inquiries import Counts, Inquiry, SliceRun, bytes_read, together
 from convsim.timing.slicing.periods import SlicedAxis, Subject, find_axis, goes_on, reaches
 
 FIELDS = ("chout", "hin")
+GridPoint = tuple[int, ...]  # the periods along each axis
 _PROBE_SHARE = 0.05  # of a layer's cycles, for the search along each axis
-_MOST_COST = 0.5  # of all slices together, as a share of the whole layer
+_MOST_COST = 0.7  # of all slices together, as a share of the whole layer
 _COARSER = (1, 4, 16)
 _ABOUT_ONCE = 1.4
 _ANY_STEP = 8  # along an axis with no period
@@ -110,5 +111,11 @@ def attempts(subject: Subject, axes: Sequence[SlicedAxis]) -> Iterator[tuple[Sli
             yield attempt
 
 
-def sizes_at(axes: Sequence[SlicedAxis], point: Sequence[int]) -> dict[str, int]:
+def sizes_at(axes: Sequence[SlicedAxis], point: GridPoint) -> dict[str, int]:
     return {axis.field: axis.at(periods) for axis, periods in zip(axes, point, strict=True)}
+
+
+def runs_at(
+    subject: Subject, axes: Sequence[SlicedAxis], points: Sequence[GridPoint]
+) -> list[SliceRun]:
+    return [subject.run(**sizes_at(axes, point)) for point in points]

@@ -9,8 +9,9 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from convsim.timing.slicing.axes import FIELDS, attempts, find_axes, sizes_at
-from convsim.timing.slicing.inquiries import Counts, Inquiry, SliceRun, agree, bytes_read
+from convsim.timing.slicing.axes import FIELDS, GridPoint, attempts, find_axes, runs_at, sizes_at
+from convsim.timing.slicing.inquiries import Counts, Inquiry, bytes_read
+from convsim.timing.slicing.passes import from_one_pass
 from convsim.timing.slicing.periods import SlicedAxis, Subject
 
 TOLERANCE = 0.0005  # of a layer's cycles
@@ -19,7 +20,6 @@ _SAMPLE_SIZE = 16  # input channels and columns that show whether cycles depend 
 # A cost that does not grow along an axis can hide one that does, if the two overlap in time.
 # A check goes far enough for the growing part to be this many times the rest.
 _OUTGROWN = 4
-_Point = tuple[int, ...]  # the periods along each axis
 
 
 class Sliced(NamedTuple):
@@ -63,12 +63,11 @@ def slice_layer(subject: Subject) -> Inquiry[Sliced]:
 def _extend(subject: Subject, axes: Sequence[SlicedAxis]) -> Inquiry[Sliced | None]:
     points = list(itertools.product((0, 1), repeat=len(axes)))
     whole = tuple(axis.repeats for axis in axes)
-    checks: list[_Point]
-    if corners := (yield from _from_one_pass(subject, axes, points)):
-        checks, errors = [(0, 2)] * (len(axes) == 2), [0.0]
+    if fit := (yield from from_one_pass(subject, axes)):
+        corners, checks, errors = *fit, [0.0]
     else:
         beyond = (2,) * len(axes)
-        *fitted, first_check = yield _runs(subject, axes, [*points, beyond])
+        *fitted, first_check = yield runs_at(subject, axes, [*points, beyond])
         corners = dict(zip(points, fitted, strict=True))
         checks, errors = [], [_error(corners, beyond, first_check, whole)]
         if errors[0] > TOLERANCE:
@@ -79,7 +78,7 @@ def _extend(subject: Subject, axes: Sequence[SlicedAxis]) -> Inquiry[Sliced | No
     checks += _far_points(subject, axes, corners)
     if not all(subject.allows(**sizes_at(axes, point)) for point in checks):
         return None
-    for point, counts in zip(checks, (yield _runs(subject, axes, checks)), strict=True):
+    for point, counts in zip(checks, (yield runs_at(subject, axes, checks)), strict=True):
         if point == whole:
             return Sliced(counts)
         errors.append(_error(corners, point, counts, whole))
@@ -90,43 +89,11 @@ def _extend(subject: Subject, axes: Sequence[SlicedAxis]) -> Inquiry[Sliced | No
     return Sliced(counts, tuple(axes), check_error=max(errors))
 
 
-def _from_one_pass(
-    subject: Subject, axes: Sequence[SlicedAxis], points: Sequence[_Point]
-) -> Inquiry[dict[_Point, Counts] | None]:
-    """The counts at these points, if each period of filters is a pass that repeats the first.
-
-    Then a call is its passes and an overhead, which a thin probe shows as well as the layer does.
-    """
-    if axes[0].field != "chout" or axes[0].start != axes[0].period:
-        return None
-    thin = subject.shrunk("chin", "win", *(["hin"] if len(axes) == 1 else []))
-    half = len(points) // 2  # the first half have one pass, and the others two
-    if not all(thin.allows(**sizes_at(axes, point)) for point in points):
-        return None
-    probed = yield _runs(thin, axes, points)
-    overhead, *others = map(_twice_less, probed[:half], probed[half:])
-    if not all(agree(overhead, other) for other in others):
-        return None
-    *once, twice = yield _runs(subject, axes, points[: half + 1])
-    doubled = [_twice_less(counts, overhead) for counts in once]
-    if not agree(doubled[0], twice):
-        return None
-    return dict(zip(points, once + doubled, strict=True))
-
-
-def _twice_less(counts: Counts, less: Counts) -> Counts:
-    return {name: 2 * count - less.get(name, 0) for name, count in counts.items()}
-
-
-def _runs(subject: Subject, axes: Sequence[SlicedAxis], points: Sequence[_Point]) -> list[SliceRun]:
-    return [subject.run(**sizes_at(axes, point)) for point in points]
-
-
 def _is_partial(subject: Subject, axes: Sequence[SlicedAxis]) -> bool:
     return any(axis.start - subject.lowest(axis.field) + 1 < axis.period for axis in axes)
 
 
-def _predict(corners: dict[_Point, Counts], point: _Point) -> Counts:
+def _predict(corners: dict[GridPoint, Counts], point: GridPoint) -> Counts:
     total: dict[str, int] = {}
     for corner, counts in corners.items():
         weight = math.prod(n if high else 1 - n for high, n in zip(corner, point, strict=True))
@@ -135,7 +102,9 @@ def _predict(corners: dict[_Point, Counts], point: _Point) -> Counts:
     return total
 
 
-def _error(corners: dict[_Point, Counts], point: _Point, measured: Counts, whole: _Point) -> float:
+def _error(
+    corners: dict[GridPoint, Counts], point: GridPoint, measured: Counts, whole: GridPoint
+) -> float:
     """What the miss at `point` would grow to in the whole layer, as a share of that."""
     predicted, total = _predict(corners, point), _predict(corners, whole)
     # At worst the miss arose wholly in the periods beyond the fitted slices.
@@ -152,8 +121,8 @@ def _error(corners: dict[_Point, Counts], point: _Point, measured: Counts, whole
 
 
 def _far_points(
-    subject: Subject, axes: Sequence[SlicedAxis], corners: dict[_Point, Counts]
-) -> Iterator[_Point]:
+    subject: Subject, axes: Sequence[SlicedAxis], corners: dict[GridPoint, Counts]
+) -> Iterator[GridPoint]:
     for place, axis in enumerate(axes):
         points = [tuple(n if a is axis else 1 for a in axes) for n in (0, 1)]
         first, second = (corners[point]["cycles"] for point in points)

@@ -27,10 +27,6 @@ def bytes_read(counts: Counts) -> int:
     return sum(count for name, count in counts.items() if name.endswith(".read_bytes"))
 
 
-def agree(first: Counts, second: Counts) -> bool:
-    return (first["cycles"], bytes_read(first)) == (second["cycles"], bytes_read(second))
-
-
 def together(inquiries: Iterable[Inquiry[Conclusion]]) -> Inquiry[list[Conclusion]]:
     active = dict(enumerate(inquiries))
     answers: dict[int, list[Counts]] = {}
