@@ -91,6 +91,33 @@ def test_the_board_and_run_both_take_the_float_model_for_an_unusual_input(cli, t
     assert_close(np.load(tmp_path / "y.npy")[1:], trace.outputs["y"])
 
 
+def test_a_pil_picture_is_read_as_its_file_is(shapes, tmp_path):
+    with Image.open(PICTURES / "triangle.png") as upright:
+        exif, pixels = Image.Exif(), np.asarray(upright.convert("L"))
+    exif[0x0112] = 3
+    Image.fromarray(pixels[::-1, ::-1]).save(tmp_path / "turned.png", exif=exif)
+    Image.fromarray(pixels * np.uint16(257)).save(tmp_path / "deep.png")
+    runner = Runner(shapes)
+    expected = runner.run(Image.fromarray(pixels))["scores"]
+    for name in "turned.png", "deep.png":
+        with Image.open(tmp_path / name) as picture:
+            np.testing.assert_array_equal(runner.run(picture)["scores"], expected)
+            np.testing.assert_array_equal(runner.submit(picture).result()["scores"], expected)
+
+
+def test_the_script_replaces_only_an_earlier_output(cli, shapes, tmp_path):
+    export_network(shapes, tmp_path)
+    (tmp_path / "notes.txt").write_text("mine")
+    script = "board", tmp_path / "run_network.py"
+    for name in "notes.txt", "weights.npy":
+        before = (tmp_path / name).read_bytes()
+        assert cli(*script, "a.bit", PICTURES, "-o", tmp_path / name).status == 2
+        assert (tmp_path / name).read_bytes() == before
+    assert cli(*script, PICTURES / "cross.png", PICTURES).status == 2  # no bitstream
+    for _ in range(2):
+        assert cli(*script, "a.bit", PICTURES, "-o", tmp_path / "scores.npy").status == 0
+
+
 def test_the_code_keeps_to_python_3_6(shapes, tmp_path):
     export_network(shapes, tmp_path)
     newer = {"dataclasses", "cached_property", "cache", "removeprefix", "removesuffix", "pairwise"}

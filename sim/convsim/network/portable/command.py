@@ -21,11 +21,13 @@ if TYPE_CHECKING:
 
     from convsim.network.portable.steps import StepRunner
 
+_OWN_ARRAYS = "weights.npy", "constants.npz"
+
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description="Run the network on pictures or arrays.")
     add = parser.add_argument
-    add("bitstream", help="the .bit file, with its .hwh beside it")
+    add("bitstream", type=_bitstream, help="the .bit file, with its .hwh beside it")
     add("inputs", nargs="+", metavar="INPUT", help="pictures, folders, .npy files or NAME=PATH")
     add("-o", "--output", type=Path, help="write the float output; .npz takes several")
     add("--top", type=int, default=5, help="best classes to show")
@@ -48,6 +50,29 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _bitstream(text: str) -> str:
+    if Path(text).suffix.lower() not in (".bit", ".bin", ".xsa"):
+        raise argparse.ArgumentTypeError(f"{text} is not a .bit file; give that before the inputs")
+    return text
+
+
+def _check_replaceable(output: Path, inputs: "list[Path]") -> None:
+    """Only an earlier output may be replaced."""
+    own = [path for path in Path(__file__).parents[1].iterdir() if path.name in _OWN_ARRAYS]
+    if any(map(output.samefile, inputs + own)):
+        raise InputError(f"{output} is an input, so it will not be overwritten; name another")
+    with output.open("rb") as file:
+        if file.read(2) not in (b"", b"\x93N", b"PK"):
+            raise InputError(f"{output} is no NumPy file, so it will not be overwritten")
+
+
+def _read_labels(path: Path) -> "list[str]":
+    try:
+        return labels_in(path.read_text(encoding="utf-8-sig"))
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text; save it as that") from None
+
+
 def _numbers(text: str) -> "list[float]":
     return [float(part) for part in text.split(",")]
 
@@ -57,11 +82,10 @@ def _run(runner: "StepRunner", options: argparse.Namespace) -> None:
     inputs = Inputs(
         options.inputs, runner.program.sources, RawFrames(*frame) if any(frame) else None
     )
-    output, labels, detector = options.output, None, None
-    if output and output.exists() and any(map(output.samefile, inputs.files)):
-        raise InputError(f"{output} is an input, so it will not be overwritten; name another")
-    if options.labels:
-        labels = labels_in(options.labels.read_text(encoding="utf-8-sig"))
+    output, detector = options.output, None
+    if output and output.exists():
+        _check_replaceable(output, inputs.files)
+    labels = _read_labels(options.labels) if options.labels else None
     settings = options.layout, options.confidence, options.iou, options.anchors
     if options.detect or options.draw or any(each is not None for each in settings):
         detector = Detector(runner.program, labels, *settings)

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from convsim.network.portable.frames import as_shown
 from convsim.network.portable.layouts import LAYOUTS, decode, recognise
 from convsim.network.portable.pixels import picture_size, place
 from convsim.network.portable.results import check_labels
@@ -83,11 +84,10 @@ class Detector:
     def _in_picture(self, boxes: "Array", picture: "Image.Image | None") -> "Array":
         source, size = self.program.source, self._size[::-1]
         if picture is not None and source.preprocessing:
-            size = picture.size
+            size = as_shown(picture).size
             width, height, left, top = place(source.preprocessing, size, source.shape[1:])
-            boxes = (boxes + np.array([left, top] * 2)) * np.tile(
-                np.divide(size, (width, height)), 2
-            )
+            scales = np.tile(np.divide(size, (width, height)), 2)
+            boxes = (boxes + np.array([left, top] * 2)) * scales
         return np.asarray(boxes, float).clip(0, size * 2).round(2)
 
 

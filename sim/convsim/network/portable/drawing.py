@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from PIL import Image, ImageDraw, ImageFont
 
+from convsim.network.portable.frames import as_shown
 from convsim.network.portable.pixels import in_mode
 from convsim.support.errors import InputError
 
@@ -26,7 +27,7 @@ def _font(size: int) -> Any:
 
 def draw_boxes(picture: Image.Image, detections: "list[Detection]") -> Image.Image:
     """A copy. Pillow's font has only ASCII, so a class with another label shows its number."""
-    drawn = in_mode(picture, "RGB").copy()
+    drawn = in_mode(as_shown(picture), "RGB").copy()
     pen, thickness = ImageDraw.Draw(drawn), max(sum(drawn.size) // 450, 1)
     font = _font(max(sum(drawn.size) // 70, 10))
     for (left, top, right, bottom), score, index, label in reversed(detections):

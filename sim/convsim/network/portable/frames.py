@@ -34,22 +34,30 @@ def count_frames(path: Path) -> int:
 def read_frames(path: Path) -> "Iterator[Image.Image]":
     with _refusals(path):
         for frame in _frames(path):
-            picture = _upright(frame)
-            if picture.mode == "F":
-                raise InputError(f"{path} holds floats of no known range; save them as a .npy file")
-            if picture.mode.startswith("I"):  # Pillow would clip these to 255, not scale them
-                pixels = np.rint(np.asarray(picture) / 257).clip(0, 255)
-                picture = Image.fromarray(pixels.astype(np.uint8))
-            yield picture
+            picture = as_shown(frame, path)
+            yield frame.copy() if picture is frame else picture
+
+
+def as_shown(picture: Image.Image, name: object = "the picture") -> Image.Image:
+    """Upright and with 8 bits a channel. It is the same object, if it already is so."""
+    picture = _upright(picture)
+    if picture.mode == "F":
+        raise InputError(f"{name} holds floats of no known range; save them as a .npy file")
+    if picture.mode.startswith("I"):  # Pillow would clip these to 255, not scale them
+        pixels = np.rint(np.asarray(picture) / 257).clip(0, 255)
+        return Image.fromarray(pixels.astype(np.uint8))
+    return picture
 
 
 def _upright(frame: Image.Image) -> Image.Image:
-    """A copy, turned as its EXIF tag says."""
+    """Turned as its EXIF tag says."""
+    frame.load()  # which turns a TIFF by itself
     if hasattr(ImageOps, "exif_transpose"):
-        return ImageOps.exif_transpose(frame)
+        is_turned = frame.getexif().get(_ORIENTATION) in _TRANSPOSES
+        return ImageOps.exif_transpose(frame) if is_turned else frame
     tags: dict[int, int] = getattr(frame, "_getexif", dict)() or {}  # PYNQ 2.6 has Pillow 5
     method = _TRANSPOSES.get(tags.get(_ORIENTATION, 1))
-    return frame.transpose(getattr(Image, method)) if method else frame.copy()
+    return frame.transpose(getattr(Image, method)) if method else frame
 
 
 @contextlib.contextmanager

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from PIL import Image
 
+from convsim.network.portable.frames import as_shown
 from convsim.network.portable.inputs import stacked
 from convsim.network.portable.samples import prepare
 from convsim.network.portable.spreads import largest_error, spread
@@ -112,7 +113,10 @@ class StepRunner:
             raise InputError(
                 f"the network's inputs are {', '.join(names)}, but {', '.join(given)} was given"
             )
-        return {n: e if isinstance(e, Image.Image) else np.asarray(e) for n, e in given.items()}
+        return {
+            name: as_shown(each) if isinstance(each, Image.Image) else np.asarray(each)
+            for name, each in given.items()
+        }
 
     def _tensors(self, request: "Request") -> "dict[str, Array]":
         given, tensors = self._by_input(request), {}
