@@ -96,14 +96,14 @@ class RunText:
             passed = sum(bool(check.passed) for check in run.checks)
             left = ", ".join(printable(check.name) for check in run.checks if check.passed is None)
             lines.append(
-                f"{passed} of {len(run.checks)} other checks passed"
+                f"{passed} of {len(run.checks)} {'other ' * bool(run.verdicts)}checks passed"
                 + (left and f"; not run: {left}")
             )
         failed = len(run.failures)
         total = f"{len(run.verdicts) - failed} passed, {failed} failed"
         if self.left_out:
             total += f", {self.left_out} NOT RUN" + ": this is not a full pass" * run.passed
-        return [*lines, total]
+        return [*lines, total] if run.verdicts or self.left_out else lines
 
 
 def _figure(value: float | None) -> object:

@@ -1,12 +1,12 @@
 """convsim check"""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from convsim.cli._cases import select_cases
 from convsim.cli._options import AsJson, Exclude, IpOption, Junit, Only
 from convsim.cli._output import print_json, say, warn
 from convsim.cli._run import Verbose, report_run
@@ -59,22 +59,28 @@ def command(
     as_json: AsJson = False,
 ) -> None:
     """Compare dumps from any simulator or board with cases, and say where and why they differ."""
-    from convsim.vectors import Result, find_dumps, judge_run, read_case, read_dump
+    from convsim.vectors import Result, find_dumps, judge_run, read_case, read_cases, read_dump
     from convsim.vectors.junit import write_junit
+    from convsim.vectors.select import matching
 
     if plot:
         check_plot_path(plot)
     if not dump.is_dir():
         if only or exclude:
             raise InputError("--case and --exclude choose from a set, so give a folder of dumps")
-        run = judge_run([read_dump(dump, read_case(vectors, ip), offset, form)], strict=strict)
+        run = judge_run(
+            [read_dump(dump, read_case(vectors, ip, read_only=True), offset, form)], strict=strict
+        )
         _report_one(run, vectors, as_json)
         if junit:
             write_junit(run, f"{dump} against {vectors}", junit)
-        _draw(run, plot)
-        raise typer.Exit(0 if run.passed else 1)
+        (verdict,) = run.verdicts
+        passed, verdict = run.passed, replace(verdict, result=Result(case=verdict.result.case))
+        del run  # and with it the dump, to make room for Matplotlib
+        _draw(verdict, plot)
+        raise typer.Exit(0 if passed else 1)
 
-    cases = select_cases(vectors, lanes=None, seed=0, only=only, exclude=exclude, ip=ip)
+    cases = matching(read_cases(vectors, ip, read_only=True), only or (), exclude or ())
     dumps, unreadable = find_dumps(dump, cases), []
 
     def results() -> Iterator["Result"]:
@@ -89,7 +95,7 @@ def command(
                     yield Result(case=case, faults=(str(error),))
 
     def conclude(run: "RunVerdict") -> None:
-        _draw(run, plot)
+        _draw(max(run.verdicts, key=lambda v: (v.mismatches, v.wrong is not None)), plot)
         if unreadable:
             raise InputError(
                 f"{len(unreadable)} of the dumps cannot be read, such as {unreadable[0]}"
@@ -126,8 +132,7 @@ def _report_one(run: "RunVerdict", folder: Path, as_json: bool) -> None:
     say("\n  ".join([f"{'PASS' if verdict.passed else 'FAIL'} {heading}", *lines]))
 
 
-def _draw(run: "RunVerdict", plot: Path | None) -> None:
-    worst: Verdict = max(run.verdicts, key=lambda v: (v.mismatches, v.wrong is not None))
+def _draw(worst: "Verdict", plot: Path | None) -> None:
     if plot and worst.wrong is None:
         warn(f"{plot} was not drawn, because the dump is not whole")
     elif plot:

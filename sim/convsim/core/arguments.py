@@ -62,6 +62,13 @@ class Operands(dict[str, Array]):
         super().__init__(buffers)
         self.arithmetic = arithmetic
 
+    def read_only(self) -> Operands:
+        """For a user's reference, which would spoil the case if it wrote to them."""
+        views = {field: buffer.view() for field, buffer in self.items()}
+        for view in views.values():
+            view.flags.writeable = False
+        return Operands(views, self.arithmetic)
+
     def __getattr__(self, field: str) -> Array:
         if field not in self:
             raise AttributeError(f"there is no buffer {field!r}; the buffers are {', '.join(self)}")

@@ -1,6 +1,9 @@
 """Checking users' arrays, and reading their .npy files."""
 
+import mmap
+import sys
 import tokenize
+import weakref
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +12,8 @@ from numpy.typing import DTypeLike, NDArray
 
 from convsim.support.errors import InputError
 from convsim.support.resources import check_memory
+
+_read_only_maps = weakref.WeakSet[mmap.mmap]()
 
 
 def check_array(name: str, array: object, dtype: DTypeLike, shape: tuple[int, ...] | int) -> None:
@@ -39,3 +44,20 @@ def read_npy(path: Path) -> NDArray[Any]:
     mapped = map_npy(path)
     check_memory(f"reading {path}", mapped.nbytes)
     return np.array(mapped, mapped.dtype.newbyteorder("="), order="C")
+
+
+def map_file(path: Path, dtype: DTypeLike, *, read_only: bool) -> NDArray[Any]:
+    """A raw file as an array that takes memory only where it is used. The file never changes."""
+    with path.open("rb") as file:
+        access = mmap.ACCESS_READ if read_only else mmap.ACCESS_COPY
+        mapped = mmap.mmap(file.fileno(), 0, access=access)
+    if read_only:
+        _read_only_maps.add(mapped)
+    return np.frombuffer(mapped, dtype)
+
+
+def release_mapped() -> None:
+    """Give back the memory of read-only mapped files. What is needed again is read again."""
+    if sys.platform != "win32":
+        for mapped in list(_read_only_maps):
+            mapped.madvise(mmap.MADV_DONTNEED)

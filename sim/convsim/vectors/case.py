@@ -12,6 +12,7 @@ from convsim.core.arithmetic import Arithmetic
 from convsim.core.operation import Operation
 from convsim.support.arrays import check_array
 from convsim.support.errors import InputError
+from convsim.vectors.masks import blocks
 
 
 @dataclass(frozen=True, init=False, eq=False)
@@ -101,7 +102,8 @@ def shares_of(layer: Operation, output: Array) -> Shares:
         return np.array([np.count_nonzero(stuck), values.size - np.count_nonzero(values)])
 
     unused = layer.unused()
-    saturated, zero = (counts(output) - (counts(output[unused]) if unused else 0)) / layer.outputs
+    every = np.sum([counts(output.ravel()[block]) for block in blocks(output.size)], axis=0)
+    saturated, zero = (every - (counts(output[unused]) if unused else 0)) / layer.outputs
     return Shares(float(1 - saturated), float(zero))
 
 

@@ -17,10 +17,7 @@ from convsim.vectors.case import Case, checked_inputs
 
 def expected_output(layer: Operation, inputs: Operands) -> Array:
     """The reference's outputs, joined. They must have the shapes and types of the buffers."""
-    frozen = Operands({field: array.view() for field, array in inputs.items()}, inputs.arithmetic)
-    for array in frozen.values():
-        array.flags.writeable = False  # a reference that changed its inputs would spoil the case
-    outputs = layer.reference(frozen)
+    outputs = layer.reference(inputs.read_only())
     shapes = layer.shapes()
     for field in shapes.keys() - inputs.keys():
         problem = f"shapes() has {field!r}, but the buffers' fields are {', '.join(inputs)}"

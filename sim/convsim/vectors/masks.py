@@ -6,23 +6,26 @@ import numpy as np
 from numpy.typing import NDArray
 
 from convsim.core.operation import Operation
+from convsim.support.arrays import release_mapped
 
 Mask = NDArray[np.bool_]
 _BLOCK_VALUES = 1 << 18
 
 
 def blocks(size: int) -> Iterator[slice]:
-    """Working block by block keeps temporary arrays small."""
-    return (slice(start, start + _BLOCK_VALUES) for start in range(0, size, _BLOCK_VALUES))
+    """Working block by block keeps temporary arrays small, and mapped files out of memory."""
+    for start in range(0, size, _BLOCK_VALUES):
+        release_mapped()
+        yield slice(start, start + _BLOCK_VALUES)
 
 
-def used_mask(layer: Operation) -> Mask:
-    """Where the output holds results."""
+def unused_mask(layer: Operation) -> Mask:
+    """Where the output holds no result."""
     if not (unused := layer.unused()):
-        return np.broadcast_to(True, layer.out_shape)
-    used = np.ones(layer.out_shape, bool)
-    used[unused] = False
-    return used
+        return np.broadcast_to(False, layer.out_shape)
+    mask = np.zeros(layer.out_shape, bool)
+    mask[unused] = True
+    return mask
 
 
 def first_true(mask: Mask, most: int) -> list[int]:

@@ -18,6 +18,7 @@ from convsim.core.catalogue import BUILT_IN, STOCK_CORE, Ip, built_in_name, find
 from convsim.core.description_file import is_free_field
 from convsim.core.operation import Operation
 from convsim.core.raw import RawCall
+from convsim.support.arrays import map_file
 from convsim.support.errors import InputError
 from convsim.support.files import BLOCK_BYTES, blocks_of_file, blocks_without_returns, read_text
 from convsim.support.folder import complete_interrupted, replace_files
@@ -131,17 +132,17 @@ def _write(path: Path, blocks: Iterable[bytes]) -> str:
     return digest.hexdigest()
 
 
-def read_cases(path: Path | str, ip: Ip | None = None) -> list[Case]:
+def read_cases(path: Path | str, ip: Ip | None = None, *, read_only: bool = False) -> list[Case]:
     """Every case of a vector set in the order of their names, or the one case in a case folder."""
     path = Path(path)
     if not path.is_dir() or _is_case(path):
-        return [read_case(path, ip)]
+        return [read_case(path, ip, read_only=read_only)]
     complete_interrupted(path)
     folders = sorted(filter(_is_case, path.iterdir()), key=_natural_order)
     if not folders:
         raise InputError(f"{path} holds no cases; make some with convsim golden")
     names = UniqueNames()  # a copied case folder repeats a name
-    cases = (read_case(folder, ip) for folder in folders)
+    cases = (read_case(folder, ip, read_only=read_only) for folder in folders)
     return [dataclasses.replace(case, name=names.claim(case.name)) for case in cases]
 
 
@@ -153,12 +154,13 @@ def _natural_order(folder: Path) -> list[str]:
     return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", folder.name)]
 
 
-def read_case(folder: Path | str, ip: Ip | None = None) -> Case:
+def read_case(folder: Path | str, ip: Ip | None = None, *, read_only: bool = False) -> Case:
     """One case, checked against its digests. A damaged or newer one raises InputError.
 
     A case of a user's core stands alone as a RawCall. With `ip` it is a call of that description.
+    With `read_only`, large buffers cannot be changed, and take memory only while they are in use.
     """
-    case = _read_case(Path(folder))
+    case = _read_case(Path(folder), read_only)
     return case if ip is None else _described(case, find_description(ip))
 
 
@@ -181,7 +183,7 @@ def _described(case: Case, description: type[Operation]) -> Case:
         ) from None
 
 
-def _read_case(folder: Path) -> Case:
+def _read_case(folder: Path, read_only: bool) -> Case:
     complete_interrupted(folder.resolve().parent)
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder" if folder.exists() else f"{folder} not found")
@@ -194,7 +196,7 @@ def _read_case(folder: Path) -> Case:
         if description["format"] != FORMAT:
             raise ValueError(f"its format is {description['format']!r}, not {FORMAT!r}")
         if (version := description["version"]) in range(1, FORMAT_VERSION + 1):
-            return _load(folder, description)
+            return _load(folder, description, read_only)
     except FileNotFoundError as error:
         raise _damaged(folder, f"{Path(error.filename).name} is missing") from None
     except KeyError as error:
@@ -213,14 +215,14 @@ def _damaged(folder: Path, cause: str) -> InputError:
     return InputError(f"cannot use the case in {folder}, which looks damaged: {cause}")
 
 
-def _load(folder: Path, description: dict[str, Any]) -> Case:
+def _load(folder: Path, description: dict[str, Any], read_only: bool) -> Case:
     if _settings_digest(description) != description["sha256"]["settings"]:
         raise ValueError(f"the settings in {DESCRIPTION} have changed since it was written")
     layer = _stored_call(description)
     if (folder / REGISTERS_FILE).read_bytes().split() != registers_hex(layer).split():
         raise ValueError(f"{REGISTERS_FILE} does not match the layer in {DESCRIPTION}")
     buffers = {
-        stem: _load_buffer(folder, stem, dtype, shape, description["sha256"])
+        stem: _load_buffer(folder, stem, dtype, shape, description["sha256"], read_only)
         for stem, (dtype, shape) in _files(layer).items()
     }
     return Case(
@@ -246,14 +248,24 @@ def _stored_call(description: dict[str, Any]) -> Operation:
 
 
 def _load_buffer(
-    folder: Path, stem: str, dtype: np.dtype[Any], shape: Shape, digests: dict[str, str]
+    folder: Path,
+    stem: str,
+    dtype: np.dtype[Any],
+    shape: Shape,
+    digests: dict[str, str],
+    read_only: bool,
 ) -> Array:
     binary, text = folder / f"{stem}.bin", folder / f"{stem}.hex"
     size, needed = binary.stat().st_size, math.prod(shape) * dtype.itemsize
     if size != needed:
         raise ValueError(f"{binary.name} holds {size:,} bytes, but the layer needs {needed:,}")
     check_memory(f"reading {binary}", size)
-    values, content = _values(binary, dtype.newbyteorder("<"), size)
+    content: Iterable[Any]
+    if size < _MAPPED_BYTES:
+        content = [(values := np.fromfile(binary, dtype.newbyteorder("<"))).data]
+    else:
+        values = map_file(binary, dtype.newbyteorder("<"), read_only=read_only)
+        content = blocks_of_file(binary)
     for path, blocks in ((binary, content), (text, blocks_without_returns(text))):
         digest = hashlib.sha256()
         for block in blocks:
@@ -261,10 +273,3 @@ def _load_buffer(
         if digest.hexdigest() != digests[path.name]:
             raise ValueError(f"{path.name} has changed since it was written")
     return values.reshape(shape)
-
-
-def _values(path: Path, dtype: np.dtype[Any], size: int) -> tuple[Array, Iterable[Any]]:
-    """With the file's bytes. A large buffer is mapped, so it takes memory only where it is used."""
-    if size < _MAPPED_BYTES:
-        return (values := np.fromfile(path, dtype)), [values.data]
-    return np.asarray(np.memmap(path, dtype, "c")), blocks_of_file(path)

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from convsim.core.arguments import Buffer
+from convsim.core.arguments import Array, Buffer
+from convsim.core.description_file import mistake_in
 from convsim.core.operation import are_sizes
 from convsim.cores.conv import axes
 from convsim.cores.conv.geometry import LANE_COUNTS, MODES
@@ -66,3 +67,16 @@ def wrong_steps(layer: Layer) -> Flaws:
                     getattr(result, "dtype", result),
                 )
                 yield step, f"{step}() must return {wanted}, not {found}"
+
+
+def checked_values(layer: Layer, values: Array, part: Layer) -> Array:
+    """What `finish` gave for all of the layer, or for a part of it."""
+    shape, kinds = (part.chout, *part.stored_size), "f" if layer.out_dtype.kind == "f" else "iu"
+    if np.shape(values) != shape or np.asarray(values).dtype.kind not in kinds:
+        raise mistake_in(
+            type(layer),
+            f"finish() must return {'floats' if kinds == 'f' else 'integers'} of shape "
+            f"{shape}, but gave {np.asarray(values).dtype} of shape {np.shape(values)}",
+            *("finish", "activate", "rescale", "saturate", "wrap", "sums", "product"),
+        )
+    return values

@@ -63,6 +63,8 @@ class Layer(Geometry):
         return clipped
 
     def reference(self, inputs: Operands) -> Mapping[str, Array]:
+        from convsim.cores.conv import bands
+        from convsim.cores.conv.flaws import checked_values
         from convsim.cores.conv.sums import kernel_pays
 
         if type(self) is Layer and kernel_pays(self):  # the same steps, fused
@@ -70,18 +72,10 @@ class Layer(Geometry):
 
             buffers = inputs.feature_in, inputs.weights, inputs.feature_out.copy()
             return {"feature_out": conv(self, *buffers, arithmetic=inputs.arithmetic)}
+        if self.outputs > 2 * bands.BAND_VALUES and bands.splits(self, inputs):
+            return {"feature_out": bands.banded_output(self, inputs)}
         values = self.finish(self.sums(*self.tensors(inputs)), inputs)
-        shape, kinds = (self.chout, *self.stored_size), "f" if self.out_dtype.kind == "f" else "iu"
-        if np.shape(values) != shape or np.asarray(values).dtype.kind not in kinds:
-            from convsim.core.description_file import mistake_in
-
-            raise mistake_in(
-                type(self),
-                f"finish() must return {'floats' if kinds == 'f' else 'integers'} of shape "
-                f"{shape}, but gave {np.asarray(values).dtype} of shape {np.shape(values)}",
-                *("finish", "activate", "rescale", "saturate", "wrap", "sums", "product"),
-            )
-        return {"feature_out": self.stored(values, inputs)}
+        return {"feature_out": self.stored(checked_values(self, values, self), inputs)}
 
     # Settings.
 

@@ -6,6 +6,7 @@ import sys
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import DTypeLike
 
 from convsim.core.arguments import Array
 from convsim.cores.conv.axes import to_buffer, to_tensor
@@ -13,8 +14,11 @@ from convsim.cores.conv.geometry import DEFAULT_LANES, SIZE_FIELDS
 from convsim.cores.conv.layer import Layer
 
 _BLOCK_PRODUCTS = 1 << 17
-_CALL_PRODUCTS = 50_000  # what NumPy's fixed cost for a layer comes to
-_products_left = 200_000_000  # NumPy sums these in the time that the compiled kernel takes to load
+_BLOCK_FACTORS = 1 << 18  # that NumPy multiplies at a time, of the windows and of the weights
+_EXACT_TERMS = 1 << 23  # a float64 holds any sum of this many 16-bit products, in any order
+_products_left = (
+    4_000_000_000  # NumPy sums these in the time that the compiled kernel takes to load
+)
 
 
 class _Unbounded(Layer):
@@ -30,6 +34,12 @@ def kernel_pays(layer: Layer) -> bool:
     return "convsim.cores.conv.model" in sys.modules or _products(layer) > _products_left
 
 
+def put_off_kernel() -> None:
+    """Spend a few seconds more in NumPy, to save the 120 MB that the kernel takes."""
+    global _products_left
+    _products_left = max(_products_left, 40_000_000_000)
+
+
 def tensor_sums(layer: Layer, features: Array, weights: Array) -> Array:
     """CHW sums of CHW features and OIHW weights, in the layer's geometry."""
     padded = padded_features(layer, features)
@@ -37,7 +47,8 @@ def tensor_sums(layer: Layer, features: Array, weights: Array) -> Array:
         return _product_by_product(layer, padded.astype(np.int64), weights.astype(np.int64))
     fits_the_kernel = np.can_cast(features.dtype, np.int16) and np.can_cast(weights.dtype, np.int16)
     if not (fits_the_kernel and kernel_pays(layer)):
-        return _numpy_sums(layer, padded, weights)
+        is_exact = fits_the_kernel and weights[0].size <= _EXACT_TERMS
+        return _numpy_sums(layer, padded, weights, np.float64 if is_exact else np.int64)
     sums = np.empty((len(weights), layer.hout, layer.wout), np.int64)
     # Dilated windows that start on the same comb of rows and columns form a dense convolution.
     step = layer.dilation
@@ -61,16 +72,30 @@ def padded_features(layer: Layer, features: Array) -> Array:
 
 
 def _products(layer: Layer) -> int:
-    return layer.macs // layer.chin * layer.in_groups * layer.lanes + _CALL_PRODUCTS
+    """NumPy's time, in products. The constants stand for copying, finishing and each call."""
+    pixels, depth = layer.hout * layer.wout, layer.ky * layer.kx * layer.in_groups * layer.lanes
+    return (pixels + 20) * (layer.chout + 20) * depth + 100 * layer.outputs + 3_000_000
 
 
-def _numpy_sums(layer: Layer, padded: Array, weights: Array) -> Array:
+def _numpy_sums(layer: Layer, padded: Array, weights: Array, dtype: DTypeLike) -> Array:
     global _products_left
     _products_left -= _products(layer)
     windows = sliding_window_view(padded, (layer.span_y, layer.span_x), axis=(1, 2))
     taps = windows[:, :: layer.sy, :: layer.sx, :: layer.dilation, :: layer.dilation]
-    sums: Array = np.einsum("chwyx,ocyx->ohw", taps, weights, dtype=np.int64, casting="unsafe")
+    sums = np.empty((len(weights), layer.hout, layer.wout), np.int64)
+    most = max(_BLOCK_FACTORS // weights[0].size, 1)
+    rows = max(most // layer.wout, 1)
+    for channels in _spans(len(weights), 8 * most):
+        filters = weights[channels].astype(dtype, order="C").reshape(-1, weights[0].size)
+        for ys, xs in itertools.product(_spans(layer.hout, rows), _spans(layer.wout, most)):
+            columns = taps[:, ys, xs].transpose(0, 3, 4, 1, 2).astype(dtype, order="C")
+            block = sums[channels, ys, xs]
+            block[...] = (filters @ columns.reshape(filters.shape[1], -1)).reshape(block.shape)
     return sums
+
+
+def _spans(size: int, step: int) -> list[slice]:
+    return [slice(start, start + step) for start in range(0, size, step)]
 
 
 def _dense_sums(features: Array, packed_weights: Array, sy: int, sx: int) -> Array:

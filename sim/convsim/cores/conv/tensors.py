@@ -1,6 +1,6 @@
 """A case from the user's own tensors."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -8,10 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from convsim.core.arguments import Array
+from convsim.core.arguments import Array, Operands
 from convsim.core.arithmetic import STOCK, Arithmetic
 from convsim.core.noise import Noise
+from convsim.core.operation import Stimulus
 from convsim.cores.conv.axes import to_buffer, to_tensor
+from convsim.cores.conv.bands import band_of, row_bands, splits
 from convsim.cores.conv.fixed import Fixed, to_fixed
 from convsim.cores.conv.layer import Layer
 from convsim.cores.conv.layout import (
@@ -23,7 +25,7 @@ from convsim.support.arrays import check_array, read_npy
 from convsim.support.errors import InputError
 from convsim.vectors.case import Case
 from convsim.vectors.dumps.files import read_buffer
-from convsim.vectors.generate import make_case
+from convsim.vectors.generate import complete
 
 _FEATURE_FIELDS = {"C": "chin", "H": "hin", "W": "win"}
 _WEIGHT_FIELDS = {"O": "chout", "I": "chin", "H": "ky", "W": "kx"}
@@ -145,9 +147,10 @@ def import_case(
     layer.check_fits(name)
 
     buffers = {operand.field: operand.packed(layer) for operand in operands}
+    others = {f: _read_stored(path, layer, f) for f, path in files.items() if f not in buffers}
+    others |= layer.split_outputs(Noise(seed, name).full_range(layer.out_shape, layer.out_dtype))
     while free or choose_output:
-        sums = layer.sums(*layer.tensors(buffers))
-        extremes = np.array([sums.min(), sums.max()])
+        extremes = _extreme_sums(layer, Operands(buffers | others, arithmetic))
         wraps = int(np.abs(extremes).max()).bit_length() >= arithmetic.accumulator_bits
         reducible = [o.precision_field for o in free if getattr(layer, o.precision_field)]
         if not (wraps and reducible and layer.shift):
@@ -157,10 +160,19 @@ def import_case(
         layer = replace(layer, **{finest: getattr(layer, finest) - 1})
         buffers = {operand.field: operand.packed(layer) for operand in operands}
 
-    buffers |= {f: _read_stored(path, layer, f) for f, path in files.items() if f not in buffers}
-    buffers["out_before"] = Noise(seed, name).full_range(layer.out_shape, layer.out_dtype)
-    case = make_case(name, layer, arithmetic=arithmetic, seed=seed, **buffers)
-    return Imported(case, {str(o.path): o.saturated for o in operands if o.is_float})
+    saturated = {str(o.path): o.saturated for o in operands if o.is_float}
+    del operands, free  # and with them the floats, which are twice the size of the buffers
+    stimulus = Stimulus(name, layer, Operands(buffers | others, arithmetic))
+    return Imported(complete(stimulus, seed), saturated)
+
+
+def _extreme_sums(layer: Layer, inputs: Operands) -> NDArray[np.int64]:
+    parts: Iterable[tuple[Layer, Operands]] = [(layer, inputs)]
+    if splits(layer, inputs):
+        parts = (band_of(layer, inputs, rows) for rows in row_bands(layer))
+    every = (call.sums(*call.tensors(own)) for call, own in parts)
+    ends = np.array([(sums.min(), sums.max()) for sums in every])
+    return np.array([ends.min(), ends.max()])
 
 
 def _with_sizes(fields: Mapping[str, Any], operands: list[_Tensor]) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from convsim.core.arguments import Array, Operands
+from convsim.vectors.diagnosis.parts import Part
 from convsim.vectors.diagnosis.trial import Mistake, Prediction, Trial
 
 
@@ -24,11 +25,11 @@ class PoolTrial(Trial):
 
 
 def _starting(text: str, mode: str, clamp: Callable[[Array], Array]) -> Mistake:
-    def output(trial: Trial, right: Prediction) -> Prediction:
-        applies = getattr(trial.case.layer, "mode", "max") == mode
+    def output(part: Part, right: Prediction) -> Prediction:
+        applies = getattr(part.layer, "mode", "max") == mode
         return right._replace(values=clamp(right.values)) if applies else right
 
-    return Mistake("starting_value", text, output=output, is_usual=True)
+    return Mistake("starting_value", text, output=output, is_usual=True, reach=0)
 
 
 def _flipping(kind: str, text: str, bits: int) -> Mistake:

@@ -11,34 +11,37 @@ import numpy as np
 from convsim.core.arguments import Array, Buffer, Operands
 from convsim.core.operation import Operation
 from convsim.vectors.case import differing
-from convsim.vectors.diagnosis.trial import Mistake, Prediction, Trial, is_telling
-from convsim.vectors.masks import Mask
+from convsim.vectors.diagnosis.parts import Part, is_telling
+from convsim.vectors.diagnosis.trial import Mistake, Prediction, Trial
+from convsim.vectors.masks import Mask, blocks
 
 Change = Callable[[Operation, Array], Array]
 CACHE_LINES = (64, 32)  # bytes, on UltraScale+ and on Zynq-7000
 STALE_LINES = "stale_lines"
 _SHORTEST_FILL = 8
-_SEARCHED_VALUES = 1 << 20
+_SEARCHED_VALUES, _SAMPLED_PLACES = 1 << 20, 1 << 16
 _WORD = 0  # stands for a bus word, whose size depends on the call
 
 NEVER_WRITTEN = Mistake(
     "never_written",
     "the output was never written",
-    output=lambda trial, _: _all_known(trial.case.out_before.ravel()),
+    output=lambda part, _: _all_known(part.before),
+    reach=0,
 )
 
 
 def unwritten_outputs(trial: Trial) -> Iterator[Mistake]:
     """These leave nothing of any other mistake to see."""
     yield NEVER_WRITTEN
-    octets = trial.actual.view(np.uint8)
+    octets = trial.actual[:_SEARCHED_VALUES].view(np.uint8)
     # Any short buffer is some word repeated, so it takes a long one to show a fill.
     if trial.actual.size >= _SHORTEST_FILL and np.array_equal(octets[4:], octets[:-4]):
         word = octets[:4].copy()
         yield Mistake(
             NEVER_WRITTEN.kind,
             f"the output was never written, and is all {word.view('<u4')[0]:#010x}",
-            output=lambda t, _: _all_known(np.resize(word, t.actual.nbytes).view(t.actual.dtype)),
+            output=lambda p, _: _all_known(np.resize(word, p.actual.nbytes).view(p.actual.dtype)),
+            reach=0,
         )
 
 
@@ -49,11 +52,16 @@ def catalogue(failing: Sequence[Trial], *, simulated: bool) -> list[Mistake]:
     mistakes += [*_moves(failing), *_half_beats(layer)]
     if failing[0].strict:
         text = "the unused output lanes are zeroed, but they should keep what they held"
-        mistakes.append(Mistake("unused_lanes", text, output=_unused_zeroed, is_local=False))
+        mistakes.append(
+            Mistake("unused_lanes", text, output=_unused_zeroed, is_local=False, reach=0)
+        )
     for size in () if simulated else CACHE_LINES:
-        text = f"some aligned {size}-byte lines are stale: a cache flush or invalidate is missing"
-        stale = partial(_stale_lines, size)
-        mistakes.append(Mistake(STALE_LINES, text, output=stale, is_usual=True, is_local=False))
+        if any(is_scattered(_all_stale_lines(size, trial)) for trial in failing):
+            text = (
+                f"some aligned {size}-byte lines are stale: a cache flush or invalidate is missing"
+            )
+            stale = partial(Mistake, STALE_LINES, text, is_usual=True, is_local=False, reach=0)
+            mistakes.append(stale(output=partial(_lines_unwritten, size)))
     return [mistake for mistake in mistakes if layer.has_reference() or not mistake.is_computed]
 
 
@@ -65,13 +73,13 @@ def changing(**changes: Change) -> Callable[[Operation, Operands], Operands]:
     )
 
 
-def moving(change: Change) -> Callable[[Trial, Prediction], Prediction]:
+def moving(change: Change) -> Callable[[Part, Prediction], Prediction]:
     """Moves the values of the main output, and with them the places that are known."""
 
-    def move(trial: Trial, prediction: Prediction) -> Prediction:
-        layer = trial.case.layer
+    def move(part: Part, prediction: Prediction) -> Prediction:
+        layer = part.layer
         if len(layer.output_buffers) == 1:
-            return Prediction(*(change(layer, part).ravel() for part in prediction))
+            return Prediction(*(change(layer, array).ravel() for array in prediction))
         field = _main_output(layer).field
         outputs = layer.split_outputs(prediction.values)
         outputs[field] = change(layer, outputs[field].ravel())
@@ -127,7 +135,9 @@ def _byte_orders(layer: Operation) -> Iterator[Mistake]:
         seen.add((piece, size))
         change = partial(_reordered, item, piece, unit)
         is_local = size <= layer.word_values(layer.out_shape) * item
-        order = partial(Mistake, kind, is_local=is_local)
+        order = partial(
+            Mistake, kind, is_local=is_local, reach=None if layer.output_buffers[1:] else 0
+        )
         yield order(f"{text} in the output", output=moving(change), is_usual=len(seen) <= 5)
         every = changing(**{buffer.field: change for buffer in inputs})
         is_usual = (piece, size) == (1, item)
@@ -153,10 +163,10 @@ def _moves(failing: Sequence[Trial]) -> Iterator[Mistake]:
     """By the distances at which right values turn up, and by a word or a cache line."""
     layer, votes = failing[0].case.layer, Counter[int]()
     for trial in sorted(failing, key=lambda t: abs(math.log(t.actual.size / 2000)))[:4]:
-        expected, actual = (
-            a.ravel()[:_SEARCHED_VALUES] for a in (trial.case.expected, trial.actual)
-        )
-        places = np.flatnonzero(is_telling(expected) & trial.used[: expected.size])
+        start = trial.whole.around(slice(0, _SEARCHED_VALUES))
+        expected, actual = start.expected, start.actual
+        step = expected.size // _SAMPLED_PLACES | 1
+        places = step * np.flatnonzero(is_telling(expected[::step]) & start.used[::step])
         for place in places[:: places.size // 32 + 1]:
             votes.update((np.flatnonzero(actual == expected[place])[:64] - place).tolist())
     found = [distance for distance, count in votes.most_common(3) if count > 1]
@@ -169,12 +179,13 @@ def _moves(failing: Sequence[Trial]) -> Iterator[Mistake]:
             " in memory: check the address of the buffer or of the dump",
             output=partial(_moved, distance),
             is_usual=distance in found[:1],
+            reach=abs(distance),
             is_local=False,
         )
 
 
-def _moved(distance: int, trial: Trial, prediction: Prediction) -> Prediction:
-    values, known = (np.roll(part, distance) for part in prediction)
+def _moved(distance: int, part: Part, prediction: Prediction) -> Prediction:
+    values, known = (np.roll(array, distance) for array in prediction)
     known[slice(distance) if distance > 0 else slice(distance, None)] = False
     return Prediction(values, known)
 
@@ -191,35 +202,41 @@ def _half_beats(layer: Operation) -> Iterator[Mistake]:
                     f"{'zero' if is_zero else 'never written'}: a port has the wrong width",
                     output=partial(_half_unwritten, size // item, half, is_zero),
                     is_usual=size == word and not is_zero,
+                    reach=0,
                     is_local=size <= layer.word_values(layer.out_shape) * item,
                 )
 
 
 def _half_unwritten(
-    beat: int, half: int, is_zero: bool, trial: Trial, prediction: Prediction
+    beat: int, half: int, is_zero: bool, part: Part, prediction: Prediction
 ) -> Prediction:
-    size = trial.actual.size
+    size = part.actual.size
     lost = np.tile(np.arange(beat) * 2 // beat == half, -(-size // beat))[:size]
-    return unwritten(trial, prediction, lost, is_zero=is_zero)
+    return unwritten(part, prediction, lost, is_zero=is_zero)
 
 
-def unwritten(trial: Trial, prediction: Prediction, lost: Mask, *, is_zero: bool) -> Prediction:
-    before = trial.actual.dtype.type(0) if is_zero else trial.case.out_before.ravel()
+def unwritten(part: Part, prediction: Prediction, lost: Mask, *, is_zero: bool) -> Prediction:
+    before = part.actual.dtype.type(0) if is_zero else part.before
     return Prediction(np.where(lost, before, prediction.values), prediction.known | lost)
 
 
-def _unused_zeroed(trial: Trial, prediction: Prediction) -> Prediction:
-    return unwritten(trial, prediction, ~trial.used, is_zero=True)
+def _unused_zeroed(part: Part, prediction: Prediction) -> Prediction:
+    return unwritten(part, prediction, ~part.used, is_zero=True)
 
 
-def _stale_lines(size: int, trial: Trial, prediction: Prediction) -> Prediction:
+def _stale_lines(size: int, part: Part) -> Mask:
     """Whichever lines hold what they held before the call."""
-    per_line = size // trial.actual.itemsize
-    changed = differing(trial.case.out_before.ravel(), trial.actual)
-    stale = ~any_in_lines(changed, per_line)
-    if not is_scattered(stale):
-        return prediction
-    return unwritten(trial, prediction, stale.repeat(per_line)[: changed.size], is_zero=False)
+    return ~any_in_lines(differing(part.before, part.actual), size // part.actual.itemsize)
+
+
+def _all_stale_lines(size: int, trial: Trial) -> Mask:
+    parts = map(trial.whole.around, blocks(trial.actual.size))
+    return np.concatenate([_stale_lines(size, part) for part in parts])
+
+
+def _lines_unwritten(size: int, part: Part, prediction: Prediction) -> Prediction:
+    lost = _stale_lines(size, part).repeat(size // part.actual.itemsize)[: part.actual.size]
+    return unwritten(part, prediction, lost, is_zero=False)
 
 
 def any_in_lines(mask: Mask, per_line: int) -> Mask:

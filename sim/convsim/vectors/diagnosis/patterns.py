@@ -7,8 +7,8 @@ import numpy as np
 from convsim.core.arguments import Array
 from convsim.vectors.case import Case, differing
 from convsim.vectors.diagnosis.mistakes import CACHE_LINES, any_in_lines, is_scattered
-from convsim.vectors.diagnosis.trial import is_telling
-from convsim.vectors.masks import Mask, blocks, used_mask
+from convsim.vectors.diagnosis.parts import Part, is_telling
+from convsim.vectors.masks import Mask, blocks, unused_mask
 
 _FLOAT_ROUNDING = 1e-4
 
@@ -48,12 +48,16 @@ def in_values(case: Case, actual: Array, wrong: Mask, count: int) -> Iterator[st
 
 def in_cache_lines(case: Case, actual: Array, wrong: Mask) -> Iterator[str]:
     """A stale line may hold anything, such as the zeros or results of an earlier run."""
-    right = (used_mask(case.layer) & ~wrong & is_telling(actual)).ravel()
+    whole, wrong = Part(case, actual, unused_mask(case.layer)), wrong.ravel()
     for size in CACHE_LINES:
         per_line = size // actual.itemsize
-        bad, good = any_in_lines(wrong.ravel(), per_line), any_in_lines(right, per_line)
+        bad = np.concatenate([any_in_lines(wrong[span], per_line) for span in blocks(wrong.size)])
         is_full = 4 * np.count_nonzero(wrong) > per_line * np.count_nonzero(bad)
-        if is_full and good.any() and is_scattered(bad) and not (bad & good).any():
+        if not (is_full and is_scattered(bad)):
+            continue
+        right = (whole.around(span).telling & ~wrong[span] for span in blocks(wrong.size))
+        good = np.concatenate([any_in_lines(mask, per_line) for mask in right])
+        if good.any() and not (bad & good).any():
             yield (
                 f"the wrong outputs fill whole aligned {size}-byte lines, as stale ones do when a "
                 "cache flush or invalidate is missing"

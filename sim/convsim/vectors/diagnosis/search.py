@@ -119,7 +119,7 @@ class _MistakeSearch:
             return left[:: -(-len(left) // _PROBES)]
         if not (excerpts := [t for t in self.excerpts if t.reproduces(base) is False][:2]):
             large = (t for t in self.failing if not t.is_small and t.reproduces(base) is False)
-            excerpts = [t.excerpt(t.first_unexplained(base)) for t in itertools.islice(large, 2)]
+            excerpts = [t.excerpt(t.first_unexplained[base]) for t in itertools.islice(large, 2)]
             self.excerpts += excerpts
         return excerpts + left[:_PROBES]
 

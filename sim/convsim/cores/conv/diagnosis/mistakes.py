@@ -11,13 +11,14 @@ from typing import Any
 
 import numpy as np
 
+from convsim.core.altering import altered
 from convsim.core.arguments import Array, Operands
 from convsim.core.arithmetic import MAX_ACCUMULATOR_BITS, ROUNDINGS, Arithmetic, Rounding
 from convsim.cores.conv.diagnosis.wrong_buffers import wrong_buffers
 from convsim.cores.conv.geometry import PRECISION_FIELDS
 from convsim.cores.conv.layer import Layer
 from convsim.cores.conv.registers import MAX_PRECISION
-from convsim.vectors.diagnosis.trial import Mistake, altered
+from convsim.vectors.diagnosis.trial import Mistake
 
 _ROUNDING_TEXT: dict[Rounding, str] = {
     "floor": "down (a floor)",

@@ -1,20 +1,25 @@
 """Trying mistakes on a convolution quickly, however large it is."""
 
+import functools
+import math
 from collections.abc import Iterable
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 
 from convsim.core.arguments import Array, Operands
 from convsim.core.operation import Operation
 from convsim.cores.conv import axes
+from convsim.cores.conv.bands import band_of, row_bands, rows_in, splits
 from convsim.cores.conv.diagnosis.mistakes import catalogue
 from convsim.cores.conv.layer import Layer
+from convsim.cores.conv.sums import put_off_kernel
+from convsim.support.arrays import release_mapped
 from convsim.vectors.case import Case
-from convsim.vectors.diagnosis.trial import Mistake, Mistakes, Trial, altered
+from convsim.vectors.diagnosis.trial import Mistake, Mistakes, Prediction, Predictions, Trial
+from convsim.vectors.masks import unused_mask
 
 _EXCERPT_REACH = 3  # outputs on each side of the one that is wanted
-_MOST_SUMS = 1 << 20  # at once
 
 
 class ConvTrial(Trial):
@@ -27,13 +32,40 @@ class ConvTrial(Trial):
     def own_mistakes(self) -> Iterable[Mistake]:
         return catalogue(self.layer, self.case.arithmetic)
 
+    def computed(self, mistakes: Mistakes) -> Predictions:
+        is_flat = all(m.reach is not None and not m.is_computed for m in mistakes)
+        if self.is_small or is_flat or not self._splits:
+            yield from super().computed(mistakes)
+            return
+        call, inputs = self.mistaken_call(mistakes)
+        assert isinstance(call, Layer)
+        layer, layout = self.layer, call.OUT_LAYOUT
+        is_alike = (call.out_shape, call.unused()) == (layer.out_shape, layer.unused())
+        if is_alike and all(mistake.is_local or not mistake.output for mistake in mistakes):
+            for rows in row_bands(call):
+                band, own = band_of(call, inputs, rows)
+                part = replace(self.whole, index=rows_in(layout, rows), call=band)
+                release_mapped()
+                yield part, Prediction(_output(band, own), part.used)
+            return
+        # In any shape and layout the buffer starts with the first row, which refutes most.
+        band, own = band_of(call, inputs, slice(0, 1))
+        size = math.prod(band.out_shape)
+        if not mistakes[1:] and layout.index("H") < layout.index("W") and size <= self.actual.size:
+            sound = np.arange(size) < band.wout
+            part = replace(self.whole, index=(slice(0, size),), call=band, sound=sound)
+            yield part, Prediction(_output(band, own), ~unused_mask(band).ravel())
+        yield from super().computed(mistakes)
+
+    @functools.cached_property
+    def _splits(self) -> bool:
+        put_off_kernel()  # which would take more memory than all the rest
+        return splits(self.layer, self.case.before.read_only())
+
     def reference(self, call: Operation, inputs: Operands, mistakes: Mistakes) -> Array:
         assert isinstance(call, Layer)
-        is_fused = type(call) is Layer and not self.is_small
-        if is_fused or type(call).reference is not Layer.reference:
+        if not self.is_small or type(call).reference is not Layer.reference:
             return super().reference(call, inputs, mistakes)
-        if not self.is_small:
-            return call.stored(_in_channel_blocks(call, inputs), inputs)
         early = tuple(mistake for mistake in mistakes if not mistake.is_late)
         if early not in self._sums:
             self._sums[early] = call.sums(*call.tensors(inputs))
@@ -94,8 +126,13 @@ class ConvTrial(Trial):
         sound[:, sound_rows, sound_columns] = True
         excerpt = ConvTrial(case, actual, strict=False)
         excerpt.is_small = True
-        excerpt.sound = axes.to_buffer(sound, layer.OUT_LAYOUT, layer.lanes).ravel()
+        mask = axes.to_buffer(sound, layer.OUT_LAYOUT, layer.lanes).ravel()
+        excerpt.whole = replace(excerpt.whole, sound=mask)
         return excerpt
+
+
+def _output(call: Layer, inputs: Operands) -> Array:
+    return call.stored(call.finish(call.sums(*call.tensors(inputs)), inputs), inputs).ravel()
 
 
 def _cut(
@@ -114,18 +151,3 @@ def _part(buffer: Array, layout: str, spans: dict[str, slice], lanes: int) -> Ar
     if "C" in spans:
         spans = spans | {"G": slice(spans["C"].start // lanes, -(-spans["C"].stop // lanes))}
     return np.ascontiguousarray(buffer[tuple(spans.get(axis, slice(None)) for axis in layout)])
-
-
-def _in_channel_blocks(call: Layer, inputs: Operands) -> Array:
-    """A large layer's 64-bit sums would take many times the memory of its output."""
-    features, weights = call.tensors(inputs)
-    step = max(_MOST_SUMS // (call.hout * call.wout), 1)
-    per_channel = [f for f, buffer in inputs.items() if buffer.shape == (call.chout,)]
-    values = np.empty((call.chout, *call.stored_size), call.out_dtype)
-    for first in range(0, call.chout, step):
-        block = slice(first, first + step)
-        own: dict[str, Any] = {field: inputs[field][block] for field in per_channel}
-        part = altered(call, chout=len(weights[block]))
-        sums = part.sums(features, weights[block])
-        values[block] = part.finish(sums, Operands(inputs | own, inputs.arithmetic))
-    return values

@@ -11,7 +11,8 @@ from convsim.core.arguments import Array
 from convsim.cores.conv import axes
 from convsim.cores.conv.layer import Layer
 from convsim.vectors.diagnosis.mistakes import Change, changing, moving, unwritten
-from convsim.vectors.diagnosis.trial import Mistake, Prediction, Trial
+from convsim.vectors.diagnosis.parts import Part
+from convsim.vectors.diagnosis.trial import Mistake, Prediction
 
 _FLIPS = {
     (2, 3): "both ways, as in a true convolution",
@@ -89,11 +90,11 @@ def _groups_rounded_down(layer: Layer) -> dict[str, Any]:
     return {"tensors": lambda call, inputs: [t * 0 for t in type(call).tensors(call, inputs)]}
 
 
-def _partial_group_unwritten(is_zero: bool, trial: Trial, prediction: Prediction) -> Prediction:
-    layer: Any = trial.case.layer
+def _partial_group_unwritten(is_zero: bool, part: Part, prediction: Prediction) -> Prediction:
+    layer: Any = part.layer
     lost = np.zeros(layer.out_shape, bool)
     lost.swapaxes(0, layer.OUT_LAYOUT.index("G"))[layer.chout // layer.lanes :] = True
-    return unwritten(trial, prediction, lost.ravel(), is_zero=is_zero)
+    return unwritten(part, prediction, lost.ravel(), is_zero=is_zero)
 
 
 def _other_layouts(layer: Layer) -> Iterator[Mistake]:
@@ -126,5 +127,10 @@ def _other_layouts(layer: Layer) -> Iterator[Mistake]:
 def _laid_out(own: str, plain: str, shape: str, channels: str, layer: Any, buffer: Array) -> Array:
     """A buffer of the same shape that starts with the plain tensor, and is zero after it."""
     tensor = axes.to_tensor(buffer.reshape(getattr(layer, shape)), own)
-    values = axes.to_buffer(tensor[..., : getattr(layer, channels), :, :], plain, 1).ravel()
-    return np.pad(values, (0, buffer.size - values.size)).reshape(buffer.shape)
+    tensor, values = (
+        tensor[..., : getattr(layer, channels), :, :],
+        np.zeros(buffer.shape, buffer.dtype),
+    )
+    sides = axes.buffer_shape(plain, dict(zip("WHCO", tensor.shape[::-1], strict=False)), 1)
+    axes.to_tensor(values.reshape(-1)[: tensor.size].reshape(sides), plain)[...] = tensor
+    return values
