@@ -5,7 +5,6 @@ they arrive in time. Only the first read issued once that data is used stalls ag
 same amount. The number of stalls therefore depends on where the padding falls, not on the memory.
 """
 
-import math
 from collections.abc import Mapping
 from functools import lru_cache
 from operator import mul
@@ -51,8 +50,9 @@ def taps_inside(size: int, kernel: int, stride: int, pad: int, outputs: int) -> 
 
 def real_taps(layer: Layer) -> int:
     """The taps of one output plane that lie inside the input."""
-    counts = (taps_inside(*axis) for axis in axes(layer))
-    return math.prod(sum(map(mul, each.keys(), each.values())) for each in counts)
+    down, across = axes(layer)
+    heights, widths = taps_inside(*down), taps_inside(*across)
+    return sum(map(mul, heights, heights.values())) * sum(map(mul, widths, widths.values()))
 
 
 @lru_cache(4096)  # neighbours in a sweep differ in channels more often than in groups

@@ -36,7 +36,7 @@ def count_cycles(
     layer: Layer, steps: StepPlan, member: Member, memory: Memory, choices: Choices = ONE_LAYER
 ) -> Cycles:
     _, maximum, where, _ = choices
-    window_x, window_y, tiles, series, length, usual, last = steps
+    window_x, window_y, tiles, tile_count, plane, filter_words, series, length, usual, last = steps
     lanes, burst, in_flight = member.lanes, member.burst, member.reads_in_flight
     word_cycles = memory.beat_cycles(lanes * VALUE_BITS)
     drain = DRAIN_CYCLES + lanes.bit_length() - 1
@@ -48,7 +48,6 @@ def count_cycles(
         words = groups * (channels * taps + window)
         return LOCATE_CYCLES + asks * (memory.read_latency + ASK_CYCLES) + words * word_cycles
 
-    pixels_in_all, tile_count = layer.hout * layer.wout, sum(repeats for repeats, _ in tiles)
     usual_words, last_words = usual.taps * usual.groups, last.taps * last.groups
     # How often, in a tile, a usual step is summed while a usual or a last one is loaded.
     before_usual, before_last = series * maximum(length - 2, 0), series * (length > 1)
@@ -59,7 +58,7 @@ def count_cycles(
         pixel_cycles = -(channels // -lanes) * word_cycles
         store = STORE_CYCLES + memory.write_latency
         blocks = blocks + count
-        storing = storing + count * (tile_count * store + pixels_in_all * pixel_cycles)
+        storing = storing + count * (tile_count * store + plane * pixel_cycles)
         if not member.overlap:
             in_series = (length - 1) * (load - 1) + last_load - 1
             waiting = waiting + count * tile_count * series * in_series
@@ -79,7 +78,7 @@ def count_cycles(
         waiting = waiting + count * in_block + (count > 0) * (first_wait - last_wait)
 
     return Cycles(
-        blocks * pixels_in_all * layer.kx * layer.ky * layer.in_groups,
+        blocks * plane * filter_words,
         waiting + (not member.overlap),
         storing,
         CALL_CYCLES + blocks * tile_count * series * length * drain,
@@ -90,7 +89,6 @@ def count_beats(layer: Layer, steps: StepPlan, member: Member) -> tuple[int, int
     """The words that a call reads and writes."""
     blocks, lanes = -(layer.chout // -member.channels), member.lanes
     windows = steps.series * ((steps.length - 1) * steps.usual.groups + steps.last.groups)
-    weights = layer.chout * layer.kx * layer.ky * layer.in_groups
-    per_tile = weights + blocks * windows * steps.window_x * steps.window_y
+    per_tile = layer.chout * steps.filter_words + blocks * windows * steps.window_x * steps.window_y
     planes = max(blocks, -(layer.chout // -lanes))  # narrow blocks each write part of a word
-    return sum(repeats for repeats, _ in steps.tiles) * per_tile, planes * layer.hout * layer.wout
+    return steps.tile_count * per_tile, planes * steps.pixels

@@ -43,27 +43,30 @@ class Tiling(NamedTuple):
 def plan_tiles(layer: Layer, member: Member, choices: Choices = ONE_LAYER) -> Tiling:
     """As much of the kernel as fits, then columns, rows and groups. Conv_plan.v does the same."""
     minimum, _, where, _ = choices
-
-    def along(
-        size: int, outputs: int, stride: int, taps: int, room: int, most: int
-    ) -> tuple[int, int]:
-        """The outputs of a tile, and the inputs that they need."""
-        most = where(room < size, minimum(most, (room - taps) // stride + 1), most)
-        # At a longer stride, most of a window of several outputs would go unused.
-        tile = _split(outputs, where(stride > 2 * taps, 1, most))
-        return tile, minimum((tile - 1) * stride + taps, size)
-
     weights, lines, sums = member.weight_words, member.line_words, member.sum_words
     most_taps = min(weights, lines)
     kx = minimum(layer.kx, most_taps)
     ky = minimum(layer.ky, most_taps // kx)
-    columns, window_x = along(layer.win, layer.wout, layer.sx, kx, lines // ky, sums)
-    rows, window_y = along(layer.hin, layer.hout, layer.sy, ky, lines // window_x, sums // columns)
+    columns, window_x = _along(choices, layer.win, layer.wout, layer.sx, kx, lines // ky, sums)
+    rows, window_y = _along(
+        choices, layer.hin, layer.hout, layer.sy, ky, lines // window_x, sums // columns
+    )
     taps = layer.kx * layer.ky
     most_groups = where(
         taps > most_taps, 1, minimum(weights // taps, lines // (window_x * window_y))
     )
     return Tiling(kx, ky, _split(layer.in_groups, most_groups), columns, rows, window_x, window_y)
+
+
+def _along(
+    choices: Choices, size: int, outputs: int, stride: int, taps: int, room: int, most: int
+) -> tuple[int, int]:
+    """The outputs of a tile, and the inputs that they need."""
+    minimum, _, where, _ = choices
+    most = where(room < size, minimum(most, (room - taps) // stride + 1), most)
+    # At a longer stride, most of a window of several outputs would go unused.
+    tile = _split(outputs, where(stride > 2 * taps, 1, most))
+    return tile, minimum((tile - 1) * stride + taps, size)
 
 
 def _split(extent: int, most: int) -> int:
@@ -82,6 +85,9 @@ class StepPlan(NamedTuple):
     window_x: int
     window_y: int
     tiles: list[tuple[int, int]]  # how many there are of each number of pixels, in order
+    tile_count: int
+    pixels: int  # of all tiles
+    filter_words: int
     series: int
     length: int  # of a series
     usual: StepSize
@@ -90,20 +96,23 @@ class StepPlan(NamedTuple):
 
 def plan_steps(layer: Layer, member: Member, choices: Choices = ONE_LAYER) -> StepPlan:
     kx, ky, groups, columns, rows, window_x, window_y = plan_tiles(layer, member, choices)
-    widths = cut(layer.wout, columns, choices)
-    tiles = [
-        (down * across, height * width)
-        for down, height in cut(layer.hout, rows, choices)
-        for across, width in widths
-    ]
+    hout, wout, in_groups = layer.hout, layer.wout, layer.in_groups
+    heights, widths = cut(hout, rows, choices), cut(wout, columns, choices)
     # The steps before the last, along each loop. A series runs along the innermost that has any.
-    across, down, deep = (layer.kx - 1) // kx, (layer.ky - 1) // ky, (layer.in_groups - 1) // groups
+    across, down, deep = (layer.kx - 1) // kx, (layer.ky - 1) // ky, (in_groups - 1) // groups
     length = 1 + choices.where(across, across, choices.where(down, down, deep))
-    series = (across + 1) * (down + 1) * (deep + 1) // length
-    last = StepSize(
-        (layer.kx - across * kx) * (layer.ky - down * ky), layer.in_groups - deep * groups
+    return StepPlan(
+        window_x,
+        window_y,
+        [(high * wide, height * width) for high, height in heights for wide, width in widths],
+        (hout // -rows) * (wout // -columns),
+        hout * wout,
+        layer.kx * layer.ky * in_groups,
+        (across + 1) * (down + 1) * (deep + 1) // length,
+        length,
+        StepSize(kx * ky, groups),
+        StepSize((layer.kx - across * kx) * (layer.ky - down * ky), in_groups - deep * groups),
     )
-    return StepPlan(window_x, window_y, tiles, series, length, StepSize(kx * ky, groups), last)
 
 
 def cut(extent: int, size: int, choices: Choices) -> list[tuple[int, int]]:
