@@ -113,7 +113,7 @@ def _print(calibration: Calibration, output: Path) -> None:
     say()
     if misses := calibration.misses:
         say(
-            f"The build does not follow the timing law: the closest constants miss {len(misses)} "
+            f"The build does not follow the cycle law: the closest constants miss {len(misses)} "
             f"of {len(entries)} runs. No file was written.\n" + _OTHERWISE
         )
         return
