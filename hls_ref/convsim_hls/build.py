@@ -32,8 +32,7 @@ _FIXED_FLAGS = (
 _AFTER_PREPROCESSING = ("-std", "-f", "-m", "-W", "-w", "-O", "-g")
 SANITIZER_OPTIONS = (
     "detect_leaks=0:print_legend=0:handle_sigfpe=0:verify_asan_link_order=0:"
-    "detect_stack_use_after_return=0:alloc_dealloc_mismatch=0:detect_odr_violation=0:"
-    "malloc_context_size=0:quarantine_size_mb=1"  # else ap_int's allocations are slow
+    "detect_stack_use_after_return=0:alloc_dealloc_mismatch=0:detect_odr_violation=0"
 )
 
 

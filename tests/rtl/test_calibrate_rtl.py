@@ -64,7 +64,7 @@ def test_a_build_with_another_law_gives_residuals_and_no_file(cli, tmp_path):
     outcome = cli(*arguments)
     assert outcome.status == 1
     assert "residual" in outcome.out
-    assert "does not follow the timing law" in outcome.out
+    assert "does not follow the cycle law" in outcome.out
     assert "latency LAYERS --rtl" in outcome.out
     assert not output.exists()
 

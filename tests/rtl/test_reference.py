@@ -1,4 +1,4 @@
-"""The reference RTL against the measured build, the golden model and the timing law."""
+"""The reference RTL against the measured build, the golden model and the cycle law."""
 
 import csv
 import os
