@@ -121,7 +121,12 @@ def _model_macros(scratch: Path, files: Mapping[str, bytes], waves: bool) -> lis
     skips = [f"-DLAST_CLK={name}" for name in watched if is_plain and not waves]
     model = (scratch / "model/Vbench.cpp").read_text()
     regions = set(re.findall(r"Vbench___024root___eval_([a-z]+)\(", model))
-    return [f"-DVM_TRACE={int(waves)}", f"-DHAS_REGIONS={int(regions == _REGIONS)}", *skips]
+    facts = {
+        "VM_TRACE": waves,
+        "HAS_REGIONS": regions == _REGIONS,
+        "HAS_ONE_EVAL": "void Vbench___024root___eval(" in model,  # as older Verilators have
+    }
+    return [*(f"-D{name}={fact:d}" for name, fact in facts.items()), *skips]
 
 
 def _model_unit(tools: VerilatorTools, scratch: Path, macros: list[str], is_hot: bool) -> str:

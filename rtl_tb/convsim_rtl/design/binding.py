@@ -4,8 +4,9 @@ import functools
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
-from convsim.core.arguments import Argument, Buffer, Scalar
+from convsim.core.arguments import Argument, Array, Buffer, Scalar
 from convsim.core.catalogue import plain_name
+from convsim.core.operation import Operation
 from convsim_rtl.design.ports import Bus, Interface, Port
 from convsim_rtl.design.register_map import SlaveRegisters, Slot
 
@@ -24,6 +25,15 @@ class Binding:
     streams: dict[Bus, dict[str, str]] = field(default_factory=dict)  # channel: field
     absent: list[str] = field(default_factory=list)  # side channels that HLS left out as unused
     differences: list[str] = field(default_factory=list)
+
+    def settings(self, layer: Operation, buffers: Mapping[str, Array]) -> dict[str, int]:
+        """What software sets for each of `values`. `buffers` has those that are passed by value."""
+        fields = (scalar.field for scalar in layer.scalars)
+        settings = dict(zip(fields, layer.registers().values(), strict=True))
+        for name in self.values.keys() - settings.keys():
+            is_signed = buffers[name].dtype.kind == "i"
+            settings[name] = int.from_bytes(buffers[name].tobytes(), "little", signed=is_signed)
+        return settings
 
 
 def cpp_name(name: str) -> str:

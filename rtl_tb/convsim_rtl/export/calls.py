@@ -23,10 +23,8 @@ def call_lines(
 ) -> Iterator[str]:
     """`starts` has each buffer's address, by its field."""
     layer, before = case.layer, case.before
-    values = dict(zip((s.field for s in layer.scalars), layer.registers().values(), strict=True))
+    values = binding.settings(layer, before)
     for field, home in binding.values.items():
-        if field not in values:
-            values[field] = int.from_bytes(before[field].tobytes(), "little")
         yield from _set(design, home, values[field], field)
     for field, pointer in binding.pointers.items():
         if isinstance(pointer, Bus):

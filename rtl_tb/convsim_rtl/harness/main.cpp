@@ -15,8 +15,8 @@ extern "C" void vlog_startup_routines_bootstrap();
 
 constexpr int MOST_TURNS = 100;  // after which eval_step is left to report a loop of wires
 
-// One edge of the clock. eval_step does the same through a dozen virtual calls, most of them to
-// empty functions, which is a tenth of a small design's time.
+// One edge of the clock. eval_step does the same, but through the run-time library, which is not
+// optimised and would take longer than a small design does.
 static inline void evaluate(Vbench& bench) {
 #if HAS_REGIONS
 #define REGION(name, ...) Vbench___024root___eval_##name(bench.rootp, ##__VA_ARGS__)
@@ -27,6 +27,8 @@ static inline void evaluate(Vbench& bench) {
     while (REGION(act) || REGION(inact) || REGION(nba) || REGION(obs) || REGION(react))
         if (++turns > MOST_TURNS) return bench.eval_step();
     REGION(postponed);
+#elif HAS_ONE_EVAL
+    Vbench___024root___eval(bench.rootp);
 #else
     bench.eval_step();
 #endif

@@ -70,11 +70,7 @@ class Driver:
     ) -> None:
         """Set the arguments and enable the interrupt. `buffers` has those that go by value."""
         binding = self.design.bind(layer.arguments)
-        fields = (scalar.field for scalar in layer.scalars)
-        values = dict(zip(fields, layer.registers().values(), strict=True))
-        for field in binding.values.keys() - values.keys():
-            is_signed = buffers[field].dtype.kind == "i"
-            values[field] = int.from_bytes(buffers[field].tobytes(), "little", signed=is_signed)
+        values = binding.settings(layer, buffers)
         for field, home in binding.values.items():
             await self._set(home, values[field])
         for region, address in zip(regions(layer), addresses, strict=True):
