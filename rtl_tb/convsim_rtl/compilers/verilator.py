@@ -134,10 +134,8 @@ def _model_unit(tools: VerilatorTools, scratch: Path, macros: list[str], is_hot:
     sources = sorted(scratch.glob("model/*.cpp"))
     paths = [path for path in sources if path.stem.endswith("__Slow") != is_hot]
     text = b"\n".join(map(Path.read_bytes, paths))
-    if is_hot:
-        name, flags, text = "hot", HOT_FLAGS, text + b'\n#include "harness/main.cpp"\n'
-    else:
-        name, flags, text = "cold", ("-O0",), _FILLS_MEMORY.sub(b"break", text)
+    text = text + b'\n#include "harness/main.cpp"' if is_hot else _FILLS_MEMORY.sub(b"break", text)
+    name, flags = ("hot", HOT_FLAGS) if is_hot else ("cold", ("-O0",))
     (scratch / f"{name}.cpp").write_bytes(text)
     tools.cxx(["-c", *flags, "-Imodel", *macros, f"{name}.cpp"], scratch)
     return f"{name}.o"

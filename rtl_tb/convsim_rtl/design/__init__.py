@@ -83,7 +83,7 @@ class RtlDesign:
 
     def bind(self, arguments: Iterable[Argument], other: str = "the description") -> Binding:
         """Where each argument lives. Refuses arguments that are not the RTL's."""
-        binding = bind(tuple(arguments), self.interface, self.registers)
+        binding = bind(arguments, self.interface, self.registers)
         self._refuse(f"has other arguments than {other}", binding.differences)
         return binding
 
@@ -170,8 +170,7 @@ def _never_ends(design: RtlDesign) -> list[str]:
 
 def _differences(design: RtlDesign, description: type[Operation]) -> list[str]:
     """The ways in which the RTL is not this built-in core, even if it has its arguments."""
-    binding = bind(tuple(description.ARGUMENTS), design.interface, design.registers)
-    differences = [*binding.differences]
+    differences = [*bind(description.ARGUMENTS, design.interface, design.registers).differences]
     dtype = next(iter(description.dtypes().values()))
     if design.sources.uses_floats != (dtype.kind == "f"):
         kind = "floating" if design.sources.uses_floats else "fixed"

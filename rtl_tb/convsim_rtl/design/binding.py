@@ -63,10 +63,13 @@ def _find(name: str, names: Iterable[str]) -> str | None:
     return min(near, key=lambda other: (other != name, cpp_name(other) != wanted), default=None)
 
 
-@functools.lru_cache  # a call asks several times, and matching names takes longer than a short one
-def bind(
-    arguments: tuple[Argument, ...], interface: Interface, registers: SlaveRegisters
-) -> Binding:
+def bind(arguments: Iterable[Argument], interface: Interface, registers: SlaveRegisters) -> Binding:
+    """Remembered, since a call asks several times and matching names outlasts a short call."""
+    return _bind(interface, registers, *arguments)  # type: ignore[arg-type]
+
+
+@functools.lru_cache
+def _bind(interface: Interface, registers: SlaveRegisters, *arguments: Argument) -> Binding:
     homes, binding = _homes(interface, registers), Binding()
     used, missing = set(), []
     for argument in arguments:
