@@ -4,6 +4,7 @@ import sys
 from dataclasses import replace
 from xml.etree import ElementTree
 
+import numpy as np
 import pytest
 import typer
 
@@ -147,3 +148,22 @@ def test_commands_are_quoted_for_windows_there(monkeypatch):
     monkeypatch.setattr(sys, "platform", "win32")
     words = ["convsim", r"C:\a\b", "my rtl\\", "it's", "a&b", ""]
     assert command_line(words) == r"""convsim C:\a\b "my rtl\\" "it's" "a&b" """ + '""'
+
+
+def test_a_right_dump_does_not_hide_one_that_fails_strictly(cli, tmp_path):
+    case = convsim.generate_case("a", convsim.Layer(chin=3, hin=4, win=5, chout=2))
+    (folder,) = convsim.write_cases([case], tmp_path / "set")
+    (dumps := tmp_path / "dumps").mkdir()
+    (case.expected * (np.arange(8) < 2)).tofile(dumps / "a.bin")
+    (dumps / "a.hex").write_bytes((folder / "expected.hex").read_bytes())
+    assert cli("check", tmp_path / "set", dumps).status == 0
+    assert cli("check", tmp_path / "set", dumps, "--strict").status == 1
+
+
+def test_a_dump_that_cannot_be_read_leaves_no_passing_report(cli, tmp_path):
+    case = convsim.generate_case("a", convsim.Layer(chin=3, hin=4, win=5, chout=2))
+    (folder,) = convsim.write_cases([case], tmp_path / "set")
+    report = tmp_path / "report.xml"
+    for dump, status in ((folder / "expected.hex", 0), (tmp_path / "absent.hex", 2)):
+        assert cli("check", folder, dump, "--junit", report).status == status
+        assert ("<failure" in report.read_text()) == bool(status)

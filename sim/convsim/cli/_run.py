@@ -85,7 +85,7 @@ def report_run(
 
 
 @contextlib.contextmanager
-def reporting_refusal(junit: Path | None, title: str) -> Iterator[None]:
+def reporting_refusal(junit: Path | None, title: str, subject: str = "design") -> Iterator[None]:
     """CI that finds no report may show an older one."""
     from convsim.vectors import Check, judge_run
     from convsim.vectors.junit import write_junit
@@ -94,7 +94,7 @@ def reporting_refusal(junit: Path | None, title: str) -> Iterator[None]:
         yield
     except (InputError, ToolError, OSError) as error:
         if junit:
-            write_junit(judge_run([Check("design", False, str(error))]), title, junit)
+            write_junit(judge_run([Check(subject, False, str(error))]), title, junit)
         raise
 
 

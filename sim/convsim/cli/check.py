@@ -9,7 +9,7 @@ import typer
 
 from convsim.cli._options import AsJson, Exclude, IpOption, Junit, Only
 from convsim.cli._output import print_json, say, warn
-from convsim.cli._run import Verbose, report_run
+from convsim.cli._run import Verbose, report_run, reporting_refusal
 from convsim.support.errors import InputError
 from convsim.support.plotting import check_plot_path, save_figure
 from convsim.support.text import command_line, printable
@@ -65,23 +65,25 @@ def command(
 
     if plot:
         check_plot_path(plot)
+    title = f"{dump} against {vectors}"
     if not dump.is_dir():
         if only or exclude:
             raise InputError("--case and --exclude choose from a set, so give a folder of dumps")
-        run = judge_run(
-            [read_dump(dump, read_case(vectors, ip, read_only=True), offset, form)], strict=strict
-        )
+        with reporting_refusal(junit, title, "files"):
+            case = read_case(vectors, ip, read_only=True)
+            run = judge_run([read_dump(dump, case, offset, form)], strict=strict)
         _report_one(run, vectors, as_json)
         if junit:
-            write_junit(run, f"{dump} against {vectors}", junit)
+            write_junit(run, title, junit)
         (verdict,) = run.verdicts
-        passed, verdict = run.passed, replace(verdict, result=Result(case=verdict.result.case))
+        passed, verdict = run.passed, replace(verdict, result=Result(case=case))
         del run  # and with it the dump, to make room for Matplotlib
         _draw(verdict, plot)
         raise typer.Exit(0 if passed else 1)
 
-    cases = matching(read_cases(vectors, ip, read_only=True), only or (), exclude or ())
-    dumps, unreadable = find_dumps(dump, cases), []
+    with reporting_refusal(junit, title, "files"):
+        cases = matching(read_cases(vectors, ip, read_only=True), only or (), exclude or ())
+        dumps, unreadable = find_dumps(dump, cases), []
 
     def results() -> Iterator["Result"]:
         for case, paths in dumps.items():

@@ -1,5 +1,6 @@
 """Where a call's buffers lie in the core's address space."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -19,10 +20,10 @@ class Region(NamedTuple):
 def regions(layer: Operation) -> list[Region]:
     """The buffers that lie in memory, in argument order. Addresses are given in this order."""
     shapes = layer.shapes()
+    sizes = ((b, shapes[b.field], b.value_bytes) for b in layer.buffers if not b.is_stream)
     return [
-        Region(buffer, size, layer.word_values(shapes[buffer.field]) * buffer.value_bytes)
-        for buffer, size in zip(layer.buffers, layer.buffer_bytes, strict=True)
-        if not buffer.is_stream
+        Region(buffer, math.prod(shape) * item, layer.word_values(shape) * item)
+        for buffer, shape, item in sizes
     ]
 
 
@@ -30,8 +31,12 @@ def check_addresses(
     layer: Operation, addresses: Sequence[int], address_bits: int = ADDRESS_BITS
 ) -> None:
     """Refuse buffers that are misaligned, out of reach, or overwritten by an output."""
+    _check_regions(regions(layer), addresses, address_bits)
+
+
+def _check_regions(placed: list[Region], addresses: Sequence[int], address_bits: int) -> None:
     spans = {}
-    for (buffer, size, alignment), start in zip(regions(layer), addresses, strict=True):
+    for (buffer, size, alignment), start in zip(placed, addresses, strict=True):
         span = spans[buffer] = range(start, start + size)
         if start % alignment:
             raise InputError(
@@ -63,7 +68,7 @@ def place_buffers(
     for region in placed:
         addresses.append(base)
         base += -(-region.size // word) * word
-    check_addresses(layer, addresses, address_bits)
+    _check_regions(placed, addresses, address_bits)
     return tuple(addresses)
 
 

@@ -42,7 +42,7 @@ def decode_text(data: bytes, source: Path) -> str:
 
 
 def blocks_of_file(path: Path) -> Iterator[bytes]:
-    with path.open("rb") as file:
+    with path.open("rb", buffering=0) as file:
         while block := file.read(BLOCK_BYTES):
             yield block
 

@@ -74,19 +74,17 @@ def judge_run(
 
     A simulated device has no cache, so none is blamed.
     """
-    results: dict[Case, Result | None] = dict.fromkeys(cases)
+    judged: dict[Case, Verdict | None] = dict.fromkeys(cases)
     checks = []
     for outcome in outcomes:
         if isinstance(outcome, Check):
             checks.append(outcome)
-        elif (earlier := results.get(outcome.case)) is None or earlier.is_right:
-            results[outcome.case] = outcome  # a later pass cannot undo a failure
-    if not results and all(check.passed is None for check in checks):
+        elif (earlier := judged.get(outcome.case)) is None or earlier.passed:
+            # A later pass cannot undo a failure.
+            judged[outcome.case] = compare(outcome, strict, simulated=simulated)
+    if not judged and all(check.passed is None for check in checks):
         raise InputError("there are no cases to run")
-    verdicts = tuple(
-        compare(result or Result(case=case), strict, simulated=simulated)
-        for case, result in results.items()
-    )
+    verdicts = tuple(verdict or compare(Result(case=c), strict) for c, verdict in judged.items())
     run = RunVerdict(verdicts=verdicts, checks=tuple(checks))
     return _diagnosed(run, simulated) if run.failures else run
 

@@ -76,21 +76,21 @@ def write_cases(
         for case in cases:
             name = names.claim(case.name)
             home = folders.claim(folder_name(name))
-            _write_case(dataclasses.replace(case, name=name), stage / home, coe)
+            _write_case(case, name, stage / home, coe)
             written.append(folder / home)
     return written
 
 
-def _write_case(case: Case, folder: Path, coe: bool) -> None:
+def _write_case(case: Case, name: str, folder: Path, coe: bool) -> None:
     folder.mkdir()
     layer = case.layer
-    name = built_in_name(type(layer))
+    core = built_in_name(type(layer))
     settings = {
         "layer": {} if isinstance(layer, RawCall) else vars(layer),
         "arithmetic": vars(case.arithmetic),
     }
-    if name != STOCK_CORE:
-        settings["core"] = {"built_in": name, "call": RawCall.of(layer).as_json()}
+    if core != STOCK_CORE:
+        settings["core"] = {"built_in": core, "call": RawCall.of(layer).as_json()}
     digests = {"settings": _settings_digest(settings)}
     for stem, (dtype, shape) in _files(layer).items():
         values = case.inputs[stem] if stem in case.inputs else getattr(case, stem)
@@ -106,8 +106,8 @@ def _write_case(case: Case, folder: Path, coe: bool) -> None:
     (folder / REGISTERS_FILE).write_bytes(registers_hex(case.layer))
     description = {
         "format": FORMAT,
-        "version": 1 if name == STOCK_CORE else FORMAT_VERSION,
-        "name": case.name,
+        "version": 1 if core == STOCK_CORE else FORMAT_VERSION,
+        "name": name,
         **settings,
         "seed": None if case.seed is None else int(case.seed),
         "sha256": digests,

@@ -27,8 +27,8 @@ def is_layout(layout: object, *, of_weights: bool) -> bool:
 
 
 def buffer_shape(layout: str, sizes: Mapping[str, int], lanes: int) -> Shape:
-    known = {**sizes, "G": -(-sizes["C"] // lanes), "K": lanes}
-    return tuple(known[axis] for axis in _letters(layout))
+    known = {**sizes, "I": sizes["C"], "G": -(-sizes["C"] // lanes), "K": lanes}
+    return tuple(map(known.__getitem__, layout))
 
 
 def to_tensor(buffer: Array, layout: str) -> Array:

@@ -2,13 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from convsim.cores.conv.diagnosis.patterns import padded_edges
-from convsim.cores.conv.finishing import finish
 from convsim.cores.conv.fixed import VALUE_MAX, VALUE_MIN
 from convsim.cores.conv.geometry import SIZE_FIELDS
 from convsim.cores.conv.layer import Layer
@@ -41,9 +39,8 @@ def coverage(cases: Iterable[Case]) -> list[Covered]:
 def _in_numbers(case: Case, layer: Layer) -> dict[str, int]:
     arithmetic = case.arithmetic
     sums = layer.sums(*layer.tensors(case.inputs))
-    unshifted = replace(layer, relu=False, in_precision=0, w_precision=0, out_precision=0)
-    wrapped = finish(unshifted, sums, arithmetic)
-    shifted = finish(layer, sums, arithmetic)
+    wrapped = layer.wrap(sums, arithmetic)
+    shifted = layer.rescale(layer.activate(wrapped), arithmetic)
     has_fraction = wrapped % (1 << layer.shift) != 0
     masks = {
         "accumulator wraps past its maximum": sums > wrapped,

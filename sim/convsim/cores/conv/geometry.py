@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, ClassVar, Literal
+from typing import ClassVar, Literal
 
 from convsim.core.arguments import Array, Operands, Shape
 from convsim.core.operation import Operation
 from convsim.cores.conv import axes, registers
 from convsim.support.errors import check_choice, whole_number
 from convsim.support.lazy import np
-
-if TYPE_CHECKING:
-    pass
 
 Mode = Literal["valid", "same"]
 MODES: tuple[Mode, ...] = ("valid", "same")  # indexed by the mode register

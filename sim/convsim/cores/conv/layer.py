@@ -27,6 +27,7 @@ class Layer(Geometry):
     """Register values that the core can run. Anything else raises InputError."""
 
     # Arithmetic, on ordinary tensors: features and sums are CHW, and weights OIHW.
+    # plain.py has the same for the stock core as one loop, with no shortcuts.
 
     def product(self, features: Array, weights: Array) -> Array:
         return features * weights
@@ -39,10 +40,13 @@ class Layer(Geometry):
 
     def finish(self, sums: Array, inputs: Operands) -> Array:
         """From sums to outputs."""
-        arithmetic = inputs.arithmetic
-        return self.saturate(self.rescale(self.activate(self.wrap(sums, arithmetic)), arithmetic))
+        values = self.wrap(sums, inputs.arithmetic)
+        values = self.activate(values)
+        values = self.rescale(values, inputs.arithmetic)
+        return self.saturate(values)
 
     def wrap(self, sums: Array, arithmetic: Arithmetic) -> Array:
+        """Keep the low bits that the accumulator holds, as a signed number."""
         from convsim.cores.conv.finishing import finishing_rules, wrap
 
         wrapped: Array = wrap(sums, finishing_rules(self, arithmetic))
@@ -52,6 +56,7 @@ class Layer(Geometry):
         return np.maximum(sums, 0) if self.relu else sums
 
     def rescale(self, sums: Array, arithmetic: Arithmetic) -> Array:
+        """Shift right by `shift` bits. The stock core rounds down."""
         from convsim.cores.conv.finishing import finishing_rules, rescale
 
         rescaled: Array = rescale(sums, finishing_rules(self, arithmetic))
