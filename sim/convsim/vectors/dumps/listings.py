@@ -12,11 +12,12 @@ _BYTE_ROWS = (
     rb"(?m)^[0-9a-f]{7,8}:((?: [0-9a-f]{2}| [0-9a-f]{4})+)  ",  # xxd
     rb"(?m)^[0-9a-f]{8}((?:  ?[0-9a-f]{2})+) +\|",  # hexdump -C
 )
-_NUMBERS = rb"[ \t]*((?:\w+\[ *\d+\] *=)?[-@:,0-9a-fxzu_ \t]*[0-9a-fxzu][ \t]*)\r?$"
+_NUMBERS = rb"[ \t]*((?:\w+\[ *\d+\] *=)?[-@:,0-9a-fxzu_ \t]*[0-9a-fxzu][ \t]*)$"
 
 
 def numbers_in(text: bytes) -> Iterator[bytes]:
     """Texts of nothing but numbers and addresses, one for each kind of listing that this may be."""
+    text = b"\n".join(text.splitlines())
     for row in _BYTE_ROWS:
         if rows := re.findall(row, text):
             yield b" ".join(re.findall(rb"\w\w", b"".join(rows)))
