@@ -89,3 +89,12 @@ def test_top_5_and_the_float_model_are_counted_apart(cli, tmp_path):
     options = tmp_path / "data.npy", "--truth", tmp_path / "truth.npy", "--json"
     found = cli("run", tmp_path / "net", *options).json["accuracy"]
     assert [(found[n]["top_1"], found[n]["top_5"]) for n in ("core", "float")] == [(0, 2), (1, 2)]
+
+
+def test_classes_in_order_are_refused_where_the_files_have_two_orders(cli, net, tmp_path):
+    for name in "2.png", "10.png":
+        shutil.copy(EXAMPLE / "pictures/cross.png", tmp_path / name)
+    (truth := tmp_path / "truth.txt").write_text("3\n0\n")
+    outcome = cli("run", net, tmp_path, "--truth", truth)
+    assert (outcome.status, "10.png is before 2.png as text" in outcome.err) == (2, True)
+    assert cli("run", net, tmp_path / "2.png", tmp_path / "10.png", "--truth", truth).status == 0

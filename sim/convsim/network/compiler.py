@@ -10,6 +10,7 @@ from convsim.cores.conv.geometry import DEFAULT_LANES, check_lanes
 from convsim.cores.conv.layer import NamedLayer
 from convsim.network.accuracy import DEFAULT_TOLERANCE, Watch, varying_outputs
 from convsim.network.batching import batch_axes
+from convsim.network.fitting import Fitting
 from convsim.network.graph import Graph, declared_shape, fix_shape
 from convsim.network.lowering import CorePlan, lower
 from convsim.network.onnx_file import read_model
@@ -86,8 +87,6 @@ def compile_network(
     output's spread, or else ToleranceError is raised. The nodes named in `host` run there; with
     `host_fallback`, so do layers that nothing else repairs.
     """
-    from convsim.network.fitting import Fitting  # it runs the network, and so loads Numba
-
     lanes = check_lanes(lanes)
     margin = 2.0 ** check_range("headroom", headroom, 0, _MOST_HEADROOM)
     if not 0 <= tolerance < math.inf:

@@ -1,20 +1,18 @@
 """Copies between planes and bus words. NumPy is slow along an axis as short as a word."""
 
 import functools
+import sys
 from collections.abc import Callable
-
-import numba
 
 from convsim.core.arguments import Array
 from convsim.network.portable.driver import copy_array
-from convsim.support.jit import jit_for
 
 _FEWEST_VALUES = 1 << 12  # below this, compiling would cost more than it can save
 
 
 def copy_lanes(target: Array, source: Array) -> None:
     """`target[...] = source`, both as group, lane, row, column, and one a view of bus words."""
-    if source.size >= _FEWEST_VALUES:
+    if source.size >= _FEWEST_VALUES and "numba" in sys.modules:
         groups, lanes = source.shape[:2]
         to_words = target.itemsize < source.itemsize
         planes, view = (source, target) if to_words else (target, source)
@@ -28,6 +26,10 @@ def copy_lanes(target: Array, source: Array) -> None:
 
 @functools.cache
 def _compiled(to_words: bool, lanes: int) -> Callable[[Array, Array, tuple[int, ...]], None]:
+    import numba
+
+    from convsim.support.jit import jit_for
+
     planes = (numba.int32 if to_words else numba.float32)[:, :, ::1]
     word = numba.types.UniTuple(numba.int64, lanes)
     return jit_for(planes, numba.int16[:, ::1], word)(_to_words if to_words else _to_planes)

@@ -7,10 +7,12 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import NamedTuple
 
-from convsim.core.arguments import Array
-from convsim.cores.conv.kernel.threads import limit_threads, thread_limit
+import numpy as np
+
+from convsim.core.arguments import Array, Operands
 from convsim.cores.conv.layer import Layer
 from convsim.cores.conv.layout import Int16Array
+from convsim.cores.conv.sums import kernel_pays
 from convsim.network.lane_copy import copy_lanes
 from convsim.network.portable.driver import CoreAccess, Overflow, run_step
 from convsim.network.portable.inputs import Batch, Inputs
@@ -21,6 +23,7 @@ from convsim.network.program import Call, CoreStep, Network, is_worth_threads
 # Starting threads costs more than they save, unless a host step has one of these.
 _HEAVY_OPERATORS = ("Conv", "Gemm", "MatMul", "Einsum", "Attention", "LSTM", "GRU", "RNN")
 _MOST_AT_ONCE = 4  # batches; each holds its own tensors
+_BATCHES_FOR_KERNEL = 100  # with more, even a small network ends sooner if Numba is loaded at once
 
 
 class CallRecord(NamedTuple):
@@ -33,10 +36,19 @@ class CallRecord(NamedTuple):
     weights: Int16Array
 
 
-def golden(call: CallRecord) -> Int16Array:
+def _in_kernel(call: CallRecord) -> Int16Array:
     from convsim.cores.conv.model import conv  # it loads while the first pictures are read
 
     return conv(call.layer, call.feature_in, call.weights)
+
+
+def golden(call: CallRecord) -> Int16Array:
+    """A few small calls are over before Numba could start."""
+    if kernel_pays(layer := call.layer):
+        return _in_kernel(call)
+    output = np.zeros(layer.out_shape, np.int16)
+    buffers = {"feature_in": call.feature_in, "weights": call.weights, "feature_out": output}
+    return layer.reference(Operands(buffers, layer.ARITHMETIC))["feature_out"]
 
 
 Compute = Callable[[CallRecord], Int16Array]  # gives a call's packed output
@@ -68,6 +80,7 @@ def run_on_core(
 class Runner(StepRunner):
     def __init__(self, network: Network, compute: Compute = golden) -> None:
         self.network, self.compute = network, compute
+        self._is_long = self._is_large = is_worth_threads(network.program.steps)
         sessions = {
             step.name: Session(
                 network.host_models[step.name],
@@ -82,11 +95,16 @@ class Runner(StepRunner):
 
     def traces(self, batches: Inputs, *, whole: bool) -> Iterator[tuple[Batch, Trace]]:
         """In order. On the golden model a few run at once, as host steps use only one core."""
+        self._is_long |= len(batches) > _BATCHES_FOR_KERNEL
+        if self._is_large and self.compute is golden:
+            return self._side_by_side(batches, whole)
+        return ((batch, self.trace(batch.tensors, whole=whole)) for batch in batches)
+
+    def _side_by_side(self, batches: Inputs, whole: bool) -> Iterator[tuple[Batch, Trace]]:
+        from convsim.cores.conv.kernel.threads import limit_threads, thread_limit
+
         threads = thread_limit()
         at_once = min(threads, len(batches), _MOST_AT_ONCE)
-        if at_once == 1 or self.compute is not golden or not is_worth_threads(self.program.steps):
-            yield from ((batch, self.trace(batch.tensors, whole=whole)) for batch in batches)
-            return
         waiting: collections.deque[tuple[Batch, Future[Trace]]] = collections.deque()
         with ThreadPoolExecutor(at_once, "", limit_threads, (threads // at_once,)) as pool:
             for batch in batches:
@@ -99,7 +117,8 @@ class Runner(StepRunner):
     def run_on_core(
         self, step: CoreStep, tensor: Array
     ) -> tuple[Array, Overflow, list[CallRecord]]:
-        return run_on_core(step, self.network.weights[step.name], tensor, self.compute)
+        compute = _in_kernel if self._is_long and self.compute is golden else self.compute
+        return run_on_core(step, self.network.weights[step.name], tensor, compute)
 
     def run_floats(self, inputs: dict[str, Array]) -> dict[str, Array]:
         with self._one_at_a_time:

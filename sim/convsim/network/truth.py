@@ -2,6 +2,7 @@
 
 import collections
 import csv
+import itertools
 import os
 import re
 from collections.abc import Sequence
@@ -101,6 +102,7 @@ def _read_truth(path: Path, inputs: Inputs, classes: _Classes) -> list[int]:
                 f"{path} names none of the inputs, so it needs a class for each of the {count:,} "
                 f"in order, but it has {len(rows):,}"
             )
+        _check_one_order(path, inputs.paths)
         return [classes.index(line, place) for place, line in rows.items()]
     truth: list[int] = []
     for name, match in zip(inputs.names, matches, strict=True):
@@ -110,6 +112,20 @@ def _read_truth(path: Path, inputs: Inputs, classes: _Classes) -> list[int]:
             raise InputError(f"{path} gives {match} several classes")
         truth += found
     return truth
+
+
+def _check_one_order(path: Path, files: list[Path]) -> None:
+    """Files that are sorted as text may have been listed by their numbers."""
+
+    def by_number(file: Path) -> list[str]:
+        return [re.sub("[0-9]+", lambda digits: digits[0].zfill(30), part) for part in file.parts]
+
+    for first, second in itertools.pairwise(files if files == sorted(files) else ()):
+        if by_number(first) > by_number(second):
+            raise InputError(
+                f"{path} has classes in order, but {first.name} is before {second.name} as text "
+                "and after it by number; give rows of a file's name and its class"
+            )
 
 
 def _splits(line: str) -> list[tuple[str, str]]:
