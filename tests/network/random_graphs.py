@@ -10,6 +10,7 @@ import numpy as np
 from convsim.network import Runner, ToleranceError
 from network.models import build, float_outputs, make
 
+LOUDNESS = 1, 12, 1e4, 0.01, 0.001  # of unseen samples, against the calibration data
 ACTIVATIONS = ("Relu", "Relu", "LeakyRelu", "HardSwish", "Sigmoid", "Tanh", "Abs", "Softplus")
 
 
@@ -108,17 +109,17 @@ def main(count, first=0):
     with tempfile.TemporaryDirectory() as folder:
         for seed in range(first, first + count):
             try:
-                program, errors[seed] = try_graph(seed, Path(folder), (1, 12))
+                program, errors[seed] = try_graph(seed, Path(folder), LOUDNESS)
             except ToleranceError:
                 counts["refused"] += 1
                 continue
             counts.update(repair for step in program.core_steps for repair in step.repairs)
             counts.update(on_core=len(program.core_steps), moved=len(program.accuracy.moved))
     print(dict(counts))
-    for column, name in enumerate(("unseen", "twelve times louder")):
+    for column, loudness in enumerate(LOUDNESS):
         found = {seed: float(each[column]) for seed, each in errors.items()}
         wrong = {seed: round(error, 4) for seed, error in found.items() if not error <= 0.01}
-        print(f"{name}: largest error {max(found.values()):.2%}; above 1%: {wrong}")
+        print(f"{loudness:g}x: largest error {max(found.values()):.2%}; above 1%: {wrong}")
 
 
 if __name__ == "__main__":

@@ -37,6 +37,9 @@ def names_read(loop: ast.While) -> tuple[str, ...] | None:
             names.append(ast.unparse(node))
         elif isinstance(node, ast.Attribute) and node.attr not in _WITHOUT_EFFECTS:
             return None
+    counters = (each.target for each in loop.body if isinstance(each, ast.AugAssign))
+    if any(ast.unparse(counter) in names for counter in counters):
+        return None  # no two turns are alike, so it may as well run at full speed
     return tuple(dict.fromkeys(names))
 
 

@@ -107,15 +107,12 @@ def _core_cells(step: CoreStep, system: System) -> tuple[object, ...]:
 def explain_quantised(program: Program) -> None:
     if not program.is_quantised:
         return
-    say(
-        "The model's own scales are kept, and its integer sums are exact. By default ONNX Runtime "
-        "sums some layers in floats, so a few values round the other way, and later layers "
-        "magnify that."
-    )
-    if program.accuracy and (difference := program.accuracy.runtime_difference) is not None:
+    say("The model's own scales are kept, and its integer sums are exact.")
+    if program.accuracy and (difference := program.accuracy.runtime_difference):
         say(
-            f"On the calibration data, that makes it differ from this network by up to "
-            f"{share_text(difference)} of the output's spread."
+            "By default ONNX Runtime sums some layers in floats, so a few values round the other "
+            "way, and later layers magnify that. On the calibration data, that makes it differ "
+            f"from this network by up to {share_text(difference)} of the output's spread."
         )
 
 
