@@ -4,6 +4,7 @@ from dataclasses import asdict, replace
 
 import pytest
 
+from convsim import Core, read_core, write_core
 from convsim.timing import Core, estimate, read_core
 from convsim.vectors import generate_case
 from convsim_rtl import FixedMemory, RtlDevice, find_design
@@ -68,11 +69,11 @@ def test_a_build_with_another_law_gives_residuals_and_no_file(cli, tmp_path):
     assert "latency LAYERS --rtl" in outcome.out
     assert not output.exists()
 
-    output.write_text("an earlier calibration")
+    write_core(earlier := Core(depth=14), output)
     outcome = cli(*arguments, "--json")
     assert (outcome.status, outcome.json["passed"], outcome.json["core"]) == (1, False, None)
     assert any(case["residual"] for case in outcome.json["cases"] if case["role"] == "check")
-    assert output.read_text() == "an earlier calibration"
+    assert read_core(output) == earlier
 
 
 def test_another_arithmetic_is_calibrated(cli, tmp_path):

@@ -84,8 +84,12 @@ def _extend(subject: Subject, axes: Sequence[SlicedAxis]) -> Inquiry[Sliced | No
         errors.append(_error(corners, point, counts, whole))
     if max(errors) > TOLERANCE:
         return None
+    counts = _predict(corners, whole)
+    if len(axes) == 1 and not fit:  # the mean of two steps has less jitter than the first
+        (periods,) = whole
+        counts = {k: n + periods * (first_check[k] - n) // 2 for k, n in corners[0,].items()}
     # Jitter in a small count, such as a few cycles of computing, can extend below zero.
-    counts = {name: max(count, 0) for name, count in _predict(corners, whole).items()}
+    counts = {name: max(count, 0) for name, count in counts.items()}
     return Sliced(counts, tuple(axes), check_error=max(errors))
 
 
