@@ -4,8 +4,7 @@ from dataclasses import asdict, replace
 
 import pytest
 
-from convsim import Core, read_core, write_core
-from convsim.timing import Core, estimate, read_core
+from convsim.timing import Core, estimate, read_core, write_core
 from convsim.vectors import generate_case
 from convsim_rtl import FixedMemory, RtlDevice, find_design
 from convsim_rtl.design import REFERENCE_FOLDER
