@@ -118,6 +118,23 @@ def test_two_runs_at_once_leave_code_that_a_third_loads(package):
     assert start().communicate()[0].split() == ["20", "1"]
 
 
+def test_every_kernel_of_ours_is_loaded_by_the_next_process():
+    code = """
+import gc, importlib, pathlib, numba, convsim
+root = pathlib.Path(convsim.__file__).parent
+for path in root.rglob("*.py"):
+    if "@jit_for(" in path.read_text():
+        importlib.import_module(".".join(path.relative_to(root.parent).with_suffix("").parts))
+kernels = [each for each in gc.get_objects() if isinstance(each, numba.core.dispatcher.Dispatcher)]
+stats = [each.stats for each in kernels if each.__module__.startswith("convsim")]
+print(sum(len(each.cache_hits) for each in stats), sum(len(each.cache_misses) for each in stats))
+"""
+    _, second = (subprocess.check_output([sys.executable, "-c", code]) for _ in range(2))
+    hits, misses = map(int, second.split())
+    assert hits >= 4
+    assert misses == 0
+
+
 def test_disabled_compilation_is_explained(monkeypatch):
     monkeypatch.setattr(numba.config, "DISABLE_JIT", True)
     with pytest.raises(ToolError, match="NUMBA_DISABLE_JIT is set"):

@@ -78,9 +78,6 @@ def clamp(value: Any) -> Any:
     return np.minimum(np.maximum(value, VALUE_MIN), VALUE_MAX)
 
 
-KERNEL_STEPS = wrap, rescale, wrap_rectify_shift, clamp  # the kernel compiles these
-
-
 def finish(layer: Layer, sums: Int64Array, arithmetic: Arithmetic = STOCK) -> Int64Array:
     """Wrap, ReLU and shift sums of any shape. The result is not yet saturated."""
     shifted: Int64Array = wrap_rectify_shift(sums, finishing_rules(layer, arithmetic))[-1]

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from convsim.cores.conv.finishing import KERNEL_STEPS, Rules, clamp, wrap_rectify_shift
+from convsim.cores.conv.finishing import Rules, clamp, rescale, wrap, wrap_rectify_shift
 from convsim.cores.conv.kernel.emit import Pointer
 from convsim.cores.conv.kernel.memory import (
     SQUARE,
@@ -20,7 +20,7 @@ from convsim.support.jit import inlined, jitable
 
 _CACHED_VALUES = 8192  # how much of the image to fill at a time, a group after another
 
-for _step in KERNEL_STEPS:
+for _step in (wrap, rescale, wrap_rectify_shift, clamp):  # here, so that NumPy users need no Numba
     jitable(_step)
 
 
