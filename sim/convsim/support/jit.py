@@ -34,19 +34,8 @@ def cpu_features() -> str:
     return binding.get_host_cpu_features().flatten() if chosen is None else chosen
 
 
-def jit(function: Function) -> Function:
-    """For Python to call. Compiles once for each set of argument types, and releases the GIL."""
-    compiled = functools.cache(lambda *types: jit_for(*types)(function))
-
-    @functools.wraps(function)
-    def call(*arguments: Any) -> Any:
-        return compiled(*map(numba.typeof, arguments))(*arguments)
-
-    return cast(Function, call)
-
-
 def jit_for(*types: Any) -> Callable[[Function], Function]:
-    """Like `jit`, but compile now, for calls that cost less: arguments take these types."""
+    """Compile now, for Python to call with arguments of these types. Calls release the GIL."""
 
     def compile_now(function: Function) -> Function:
         if numba.config.DISABLE_JIT:
