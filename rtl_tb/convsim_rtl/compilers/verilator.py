@@ -55,12 +55,13 @@ class VerilatorTools:
 
     @cached_property
     def flags(self) -> list[str]:
-        """With the oldest C++ that Verilator takes, since the newer headers are slow to read."""
-        demand = re.search(
-            rb"requires a C\+\+(\d\d)", (self.include / "verilatedos.h").read_bytes()
-        )
-        standard = f"-std=gnu++{int(demand[1]) if demand else 20}"
-        return [standard, *_CXX_FLAGS, f"-I{self.include}", f"-I{self.include / 'vltstd'}"]
+        """The least of C++ that Verilator's own files need, since more is slower to compile."""
+        code = b"".join(path.read_bytes() for path in self.include.glob("verilated*.[ch]*"))
+        demand = re.search(rb"requires a C\+\+(\d\d)", code)
+        flags = [f"-std=gnu++{int(demand[1]) if demand else 20}", *_CXX_FLAGS]
+        if not (b"try {" in code or b"  throw " in code):
+            flags += ["-fno-exceptions", "-fno-asynchronous-unwind-tables"]
+        return [*flags, f"-I{self.include}", f"-I{self.include / 'vltstd'}"]
 
     def identity(self) -> list[str]:
         compiler_version = process.run([self.compiler, "--version"]).stdout
@@ -157,7 +158,9 @@ def _wave_writer(tools: VerilatorTools, identity: list[str]) -> list[str | Path]
     headers = [f"-idirafter{folder}" for folder in (tools.prefix / "include", staging.HARNESS)]
     link: list[str | Path] = []
     try:
-        link += _library(tools, identity, ["verilated_fst_c"], [*HOT_FLAGS, *headers])
+        link += _library(
+            tools, identity, ["verilated_fst_c"], [*HOT_FLAGS, "-fexceptions", *headers]
+        )
         for name in ("lz4", "z"):
             if own := next((tools.prefix / "lib").glob(f"lib{name}.so*"), None):
                 link += [own, *_rpath(own.parent)]
