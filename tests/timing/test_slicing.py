@@ -10,6 +10,7 @@ from timing.laws import (
     LawStopwatch,
     altered,
     buffered,
+    counts,
     filters_at_once,
     jitter,
     line_buffered,
@@ -63,10 +64,10 @@ def test_unseen_layers_are_within_a_thousandth(law):
 )
 def test_the_periods_are_found_and_every_count_is_exact(law, periods, gain):
     result, simulated = timed(law, LARGE)
-    counts = law(LARGE, SYSTEM.memory, False)
+    exact = law(LARGE, SYSTEM.memory, False)
     assert result.method == f"slices ({periods}), confirmed"
-    assert (result.cycles, result.check_error) == (counts["cycles"], 0)
-    assert result.buffers["W"].read_bytes == counts["weights.read_bytes"]
+    assert (result.cycles, result.check_error) == (exact["cycles"], 0)
+    assert result.buffers["W"].read_bytes == exact["weights.read_bytes"]
     assert result.cycles > gain * simulated
 
 
@@ -119,6 +120,16 @@ def test_a_last_row_that_overlaps_the_next_pass_is_noticed():
     law = altered(filters_at_once(4), lambda cycles, layer, zeros: cycles + 50 * layer.wout)
     layer = replace(LARGE, chout=640, mode="valid")
     assert timed(law, layer)[0].cycles == true_cycles(law, layer)
+
+
+def test_steps_that_drift_are_not_confirmed_by_one_near_miss():
+    def law(layer, memory, zeros):
+        tiles = -(-layer.chout // 32)
+        drift = sum((0, 0, 7, *[18] * tiles)[:tiles]) * (layer.chin > 1)
+        return counts((tiles * 147 + 89) * layer.chin * layer.win + drift, tiles, tiles, layer)
+
+    layer = Layer(chin=8, hin=1, win=12, chout=992)
+    assert timed(law, layer)[0].cycles == pytest.approx(true_cycles(law, layer), rel=5e-4)
 
 
 def test_a_large_tile_is_found_in_few_runs():

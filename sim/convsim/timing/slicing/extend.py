@@ -63,34 +63,36 @@ def slice_layer(subject: Subject) -> Inquiry[Sliced]:
 def _extend(subject: Subject, axes: Sequence[SlicedAxis]) -> Inquiry[Sliced | None]:
     points = list(itertools.product((0, 1), repeat=len(axes)))
     whole = tuple(axis.repeats for axis in axes)
+    checked: dict[GridPoint, Counts] = {}
     if fit := (yield from from_one_pass(subject, axes)):
-        corners, checks, errors = *fit, [0.0]
+        corners, checks = fit
     else:
         beyond = (2,) * len(axes)
-        *fitted, first_check = yield runs_at(subject, axes, [*points, beyond])
-        corners = dict(zip(points, fitted, strict=True))
-        checks, errors = [], [_error(corners, beyond, first_check, whole)]
-        if errors[0] > TOLERANCE:
+        *fitted, checked[beyond] = yield runs_at(subject, axes, [*points, beyond])
+        corners, checks = dict(zip(points, fitted, strict=True)), []
+        if (error := _error(corners, beyond, checked[beyond], whole)) > TOLERANCE:
             return None
-        # Misses along the two axes can cancel, above all if a slice holds no whole tile.
-        if len(axes) == 2 and (errors[0] > TOLERANCE / 10 or _is_partial(subject, axes)):
-            checks += [(2, 0), (0, 2)]
+        # One miss says little of the next. Those along two axes can also cancel, above all if a
+        # slice holds no whole tile.
+        if error > TOLERANCE / 10 or (len(axes) == 2 and _is_partial(subject, axes)):
+            checks += [(2, 0), (0, 2)] if len(axes) == 2 else [(3,)]
     checks += _far_points(subject, axes, corners)
     if not all(subject.allows(**sizes_at(axes, point)) for point in checks):
         return None
-    for point, counts in zip(checks, (yield runs_at(subject, axes, checks)), strict=True):
-        if point == whole:
-            return Sliced(counts)
-        errors.append(_error(corners, point, counts, whole))
-    if max(errors) > TOLERANCE:
+    checked.update(zip(checks, (yield runs_at(subject, axes, checks)), strict=True))
+    if whole in checked:
+        return Sliced(checked[whole])
+    error = max((_error(corners, *check, whole) for check in checked.items()), default=0.0)
+    if error > TOLERANCE:
         return None
     counts = _predict(corners, whole)
-    if len(axes) == 1 and not fit:  # the mean of two steps has less jitter than the first
-        (periods,) = whole
-        counts = {k: n + periods * (first_check[k] - n) // 2 for k, n in corners[0,].items()}
+    if len(axes) == 1 and checked:  # the mean of several steps has less jitter than the first
+        last = max(checked)
+        grown = {name: checked[last][name] - n for name, n in corners[0,].items()}
+        counts = {name: n + grown[name] * whole[0] // last[0] for name, n in corners[0,].items()}
     # Jitter in a small count, such as a few cycles of computing, can extend below zero.
     counts = {name: max(count, 0) for name, count in counts.items()}
-    return Sliced(counts, tuple(axes), check_error=max(errors))
+    return Sliced(counts, tuple(axes), check_error=error)
 
 
 def _is_partial(subject: Subject, axes: Sequence[SlicedAxis]) -> bool:
