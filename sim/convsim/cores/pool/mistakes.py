@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from convsim.core.arguments import Array, Operands
-from convsim.vectors.diagnosis.parts import Part
+from convsim.vectors.diagnosis.parts import OutputPart
 from convsim.vectors.diagnosis.trial import Mistake, Prediction, Trial
 
 
@@ -25,7 +25,7 @@ class PoolTrial(Trial):
 
 
 def _starting(text: str, mode: str, clamp: Callable[[Array], Array]) -> Mistake:
-    def output(part: Part, right: Prediction) -> Prediction:
+    def output(part: OutputPart, right: Prediction) -> Prediction:
         applies = getattr(part.layer, "mode", "max") == mode
         return right._replace(values=clamp(right.values)) if applies else right
 

@@ -11,7 +11,7 @@ import numpy as np
 from convsim.core.arguments import Array, Buffer, Operands
 from convsim.core.operation import Operation
 from convsim.vectors.case import differing
-from convsim.vectors.diagnosis.parts import Part, is_telling
+from convsim.vectors.diagnosis.parts import OutputPart, is_telling
 from convsim.vectors.diagnosis.trial import Mistake, Prediction, Trial
 from convsim.vectors.masks import Mask, blocks
 
@@ -73,10 +73,10 @@ def changing(**changes: Change) -> Callable[[Operation, Operands], Operands]:
     )
 
 
-def moving(change: Change) -> Callable[[Part, Prediction], Prediction]:
+def moving(change: Change) -> Callable[[OutputPart, Prediction], Prediction]:
     """Moves the values of the main output, and with them the places that are known."""
 
-    def move(part: Part, prediction: Prediction) -> Prediction:
+    def move(part: OutputPart, prediction: Prediction) -> Prediction:
         layer = part.layer
         if len(layer.output_buffers) == 1:
             return Prediction(*(change(layer, array).ravel() for array in prediction))
@@ -184,7 +184,7 @@ def _moves(failing: Sequence[Trial]) -> Iterator[Mistake]:
         )
 
 
-def _moved(distance: int, part: Part, prediction: Prediction) -> Prediction:
+def _moved(distance: int, part: OutputPart, prediction: Prediction) -> Prediction:
     values, known = (np.roll(array, distance) for array in prediction)
     known[slice(distance) if distance > 0 else slice(distance, None)] = False
     return Prediction(values, known)
@@ -208,23 +208,23 @@ def _half_beats(layer: Operation) -> Iterator[Mistake]:
 
 
 def _half_unwritten(
-    beat: int, half: int, is_zero: bool, part: Part, prediction: Prediction
+    beat: int, half: int, is_zero: bool, part: OutputPart, prediction: Prediction
 ) -> Prediction:
     size = part.actual.size
     lost = np.tile(np.arange(beat) * 2 // beat == half, -(-size // beat))[:size]
     return unwritten(part, prediction, lost, is_zero=is_zero)
 
 
-def unwritten(part: Part, prediction: Prediction, lost: Mask, *, is_zero: bool) -> Prediction:
+def unwritten(part: OutputPart, prediction: Prediction, lost: Mask, *, is_zero: bool) -> Prediction:
     before = part.actual.dtype.type(0) if is_zero else part.before
     return Prediction(np.where(lost, before, prediction.values), prediction.known | lost)
 
 
-def _unused_zeroed(part: Part, prediction: Prediction) -> Prediction:
+def _unused_zeroed(part: OutputPart, prediction: Prediction) -> Prediction:
     return unwritten(part, prediction, ~part.used, is_zero=True)
 
 
-def _stale_lines(size: int, part: Part) -> Mask:
+def _stale_lines(size: int, part: OutputPart) -> Mask:
     """Whichever lines hold what they held before the call."""
     return ~any_in_lines(differing(part.before, part.actual), size // part.actual.itemsize)
 
@@ -234,7 +234,7 @@ def _all_stale_lines(size: int, trial: Trial) -> Mask:
     return np.concatenate([_stale_lines(size, part) for part in parts])
 
 
-def _lines_unwritten(size: int, part: Part, prediction: Prediction) -> Prediction:
+def _lines_unwritten(size: int, part: OutputPart, prediction: Prediction) -> Prediction:
     lost = _stale_lines(size, part).repeat(size // part.actual.itemsize)[: part.actual.size]
     return unwritten(part, prediction, lost, is_zero=False)
 

@@ -22,7 +22,7 @@ def is_telling(values: Array) -> Mask:
 
 
 @dataclass(frozen=True, eq=False)
-class Part:
+class OutputPart:
     """Its arrays are flat. By default it is the whole output."""
 
     case: Case
@@ -32,7 +32,7 @@ class Part:
     call: Operation | None = None  # whose whole output has the shape of this part
     sound: Mask | None = None  # the values that the cut does not change
 
-    def around(self, span: slice, margin: int = 0) -> "Part":
+    def around(self, span: slice, margin: int = 0) -> "OutputPart":
         """A span of the flat output, with as much on each side to move values in from."""
         start, stop = max(span.start - margin, 0), min(span.stop + margin, self.output.size)
         sound = np.zeros(stop - start, bool)

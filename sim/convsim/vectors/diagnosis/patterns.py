@@ -7,7 +7,7 @@ import numpy as np
 from convsim.core.arguments import Array
 from convsim.vectors.case import Case, differing
 from convsim.vectors.diagnosis.mistakes import CACHE_LINES, any_in_lines, is_scattered
-from convsim.vectors.diagnosis.parts import Part, is_telling
+from convsim.vectors.diagnosis.parts import OutputPart, is_telling
 from convsim.vectors.masks import Mask, blocks, unused_mask
 
 _FLOAT_ROUNDING = 1e-4
@@ -48,7 +48,7 @@ def in_values(case: Case, actual: Array, wrong: Mask, count: int) -> Iterator[st
 
 def in_cache_lines(case: Case, actual: Array, wrong: Mask) -> Iterator[str]:
     """A stale line may hold anything, such as the zeros or results of an earlier run."""
-    whole, wrong = Part(case, actual, unused_mask(case.layer)), wrong.ravel()
+    whole, wrong = OutputPart(case, actual, unused_mask(case.layer)), wrong.ravel()
     for size in CACHE_LINES:
         per_line = size // actual.itemsize
         bad = np.concatenate([any_in_lines(wrong[span], per_line) for span in blocks(wrong.size)])

@@ -12,7 +12,7 @@ from convsim.core.altering import altered
 from convsim.core.arguments import Array, Operands, Shape
 from convsim.core.operation import Operation
 from convsim.vectors.case import Case, differing
-from convsim.vectors.diagnosis.parts import Part, is_telling
+from convsim.vectors.diagnosis.parts import OutputPart, is_telling
 from convsim.vectors.masks import Mask, blocks, unused_mask
 
 _SMALL_BYTES, _SMALL_STEPS = 40_000, 100_000
@@ -36,7 +36,7 @@ class Mistake:
     swap: tuple[str, str] | None = None  # the names of two registers
     attributes: Callable[[Any], Mapping[str, Any]] | None = None
     inputs: Callable[[Any, Operands], Operands] | None = None
-    output: Callable[[Part, Prediction], Prediction] | None = None
+    output: Callable[[OutputPart, Prediction], Prediction] | None = None
     is_usual: bool = False  # tried in every combination, not only where it seems to help
     is_local: bool = True  # an excerpt of a case shows it as the whole case does
     is_late: bool = False  # it leaves the core's costly first step as it is
@@ -48,7 +48,7 @@ class Mistake:
 
 
 Mistakes = tuple[Mistake, ...]
-Predictions = Iterator[tuple[Part, Prediction]]
+Predictions = Iterator[tuple[OutputPart, Prediction]]
 
 
 class Score(NamedTuple):
@@ -67,7 +67,7 @@ class Trial:
         self.is_small = (
             sum(case.layer.buffer_bytes) <= _SMALL_BYTES and case.layer.steps() <= _SMALL_STEPS
         )
-        self.whole = Part(case, actual, unused_mask(case.layer))
+        self.whole = OutputPart(case, actual, unused_mask(case.layer))
         self.first_unexplained: dict[Mistakes, int] = {}  # as an index into the flat output
         self._scores: dict[Mistakes, Score | None] = {}
         self._shown: dict[Mistakes, set[float]] = {}

@@ -21,7 +21,7 @@ class Wanted(NamedTuple):
         return self.size * self.dtype.itemsize
 
 
-class Contents(NamedTuple):
+class BufferImage(NamedTuple):
     values: Array  # flat
     unknown: Mask  # X or Z
     missing: Mask  # not in the file
@@ -38,7 +38,9 @@ class Contents(NamedTuple):
         return self.fits if wanted.offset is None else not self.missing.any()
 
 
-def window(octets: Bytes, wanted: Wanted, start: int = 0, unknown: Mask | None = None) -> Contents:
+def window(
+    octets: Bytes, wanted: Wanted, start: int = 0, unknown: Mask | None = None
+) -> BufferImage:
     """From the bytes of an image. Masks that are never written take no memory."""
     item = wanted.dtype.itemsize
     part = octets[start : start + wanted.nbytes]
@@ -49,12 +51,12 @@ def window(octets: Bytes, wanted: Wanted, start: int = 0, unknown: Mask | None =
     surplus = -((part.size - octets.size) // item)
     if part.size < wanted.nbytes:
         part = np.pad(part, (0, wanted.nbytes - part.size))
-    return Contents(part.view(wanted.dtype.newbyteorder("<")), hidden, missing, surplus)
+    return BufferImage(part.view(wanted.dtype.newbyteorder("<")), hidden, missing, surplus)
 
 
 def placed(
     words: Bytes, unknown: Mask | None, marks: Indices, labelled: bool, wanted: Wanted, source: str
-) -> Contents:
+) -> BufferImage:
     """From rows of bytes. Each mark is an address, and the row that it comes before."""
     (count, width), item = words.shape, wanted.dtype.itemsize
     marks = marks[marks[:, 1] < count]

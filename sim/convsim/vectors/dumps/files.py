@@ -17,7 +17,7 @@ from convsim.support.errors import InputError
 from convsim.support.files import BLOCK_BYTES, LARGEST_TEXT_BYTES, decode_text, read_bytes
 from convsim.support.resources import check_memory
 from convsim.vectors.compare import cast_exactly
-from convsim.vectors.dumps.contents import Contents, Wanted, window
+from convsim.vectors.dumps.contents import BufferImage, Wanted, window
 from convsim.vectors.dumps.listings import numbers_in
 from convsim.vectors.dumps.text import WIDEST_HEX_BYTES, text_readings
 
@@ -39,7 +39,7 @@ class DumpFile:
     def _open(self) -> BinaryIO:
         return self.path.open("rb") if self._held is None else io.BytesIO(self._held)
 
-    def readings(self, wanted: Wanted, radix: str | None = None) -> list[Contents]:
+    def readings(self, wanted: Wanted, radix: str | None = None) -> list[BufferImage]:
         """The likelier first. Those that have the buffer's size, if any has."""
         suffix = self.path.suffix.lower()
         if not radix and _is_binary(suffix, self._head, self._size == wanted.nbytes):
@@ -65,7 +65,7 @@ class DumpFile:
         listed = self._in_listings(wanted, radix)
         return _fitting(listed) or (listed if found[0].missing.all() else []) or found
 
-    def bytes_in_order(self, wanted: Wanted) -> Contents | None:
+    def bytes_in_order(self, wanted: Wanted) -> BufferImage | None:
         """As `xxd -p` and Python's bytes.hex() write them. In a word, the first byte is last."""
         octets, rest = bytearray(), b""
         with self._open() as file:
@@ -79,7 +79,7 @@ class DumpFile:
         contents = window(np.frombuffer(octets, np.uint8), wanted, wanted.offset or 0)
         return None if rest else contents._replace(form="bytes")
 
-    def _raw(self, wanted: Wanted) -> Contents:
+    def _raw(self, wanted: Wanted) -> BufferImage:
         octets = np.empty(min(wanted.nbytes, self._size), np.uint8)
         with self._open() as file:
             file.seek(min(wanted.offset or 0, self._size))
@@ -87,7 +87,7 @@ class DumpFile:
         surplus = -((octets.size - self._size) // wanted.dtype.itemsize)
         return window(octets, wanted)._replace(surplus=surplus)
 
-    def _widened(self, wanted: Wanted) -> Contents | None:
+    def _widened(self, wanted: Wanted) -> BufferImage | None:
         """One wider number for each value, as from an array that NumPy has promoted."""
         width, rest = divmod(self._size, wanted.size)
         if wanted.offset is None and not rest and wanted.dtype.itemsize < width in (4, 8):
@@ -98,7 +98,7 @@ class DumpFile:
                     return array_reading(np.frombuffer(data, f"<{kind}{width}"), wanted, self.path)
         return None
 
-    def _in_listings(self, wanted: Wanted, radix: str | None) -> list[Contents]:
+    def _in_listings(self, wanted: Wanted, radix: str | None) -> list[BufferImage]:
         """The numbers among a tool's other output."""
         found = []
         if self._size < LARGEST_TEXT_BYTES and wanted.offset is None:
@@ -110,7 +110,7 @@ class DumpFile:
                     found += text_readings(opened, str(self.path), wanted, radix)
         return found
 
-    def _in_long_lines(self, wanted: Wanted, radix: str | None) -> list[Contents]:
+    def _in_long_lines(self, wanted: Wanted, radix: str | None) -> list[BufferImage]:
         """A text that starts with a proper word is one of words, however damaged."""
         digits = len(b"".join(self._head.split()[:1]))
         if radix or (digits.bit_count() == 1 and digits <= 2 * WIDEST_HEX_BYTES):
@@ -119,7 +119,7 @@ class DumpFile:
         return [in_order] if in_order and in_order.covers(wanted) else []
 
 
-def _fitting(readings: list[Contents]) -> list[Contents]:
+def _fitting(readings: list[BufferImage]) -> list[BufferImage]:
     return [contents for contents in readings if contents.fits]
 
 
@@ -130,7 +130,7 @@ def _is_binary(suffix: str, head: bytes, has_the_size: bool) -> bool:
     return suffix in BINARY_SUFFIXES or has_the_size or (b"\0" in head and not is_utf16)
 
 
-def array_reading(array: Array, wanted: Wanted, source: Path) -> Contents:
+def array_reading(array: Array, wanted: Wanted, source: Path) -> BufferImage:
     """One number for each value; or integers of another width that hold the buffer's bytes."""
     is_raw = array.dtype.kind in "iu" and (
         array.nbytes == wanted.nbytes or (array.itemsize == wanted.dtype.itemsize)
@@ -148,7 +148,7 @@ def read_array(path: Path) -> Array | None:
     return read_npy(path) if path.suffix.lower() == ".npy" and path.stat().st_size else None
 
 
-def read_buffer(path: Path, lanes: int, words: int, dtype: DTypeLike = np.int16) -> Contents:
+def read_buffer(path: Path, lanes: int, words: int, dtype: DTypeLike = np.int16) -> BufferImage:
     """A buffer of text or raw binary whose contents are not known beforehand."""
     first, *others = DumpFile(path).readings(Wanted(np.dtype(dtype), lanes * words, lanes))
     for other in others:

@@ -12,7 +12,7 @@ from convsim.support.errors import InputError, check_choice
 from convsim.support.text import folder_name
 from convsim.vectors.case import Case, Result, differing
 from convsim.vectors.dumps import files
-from convsim.vectors.dumps.contents import Contents, Wanted
+from convsim.vectors.dumps.contents import BufferImage, Wanted
 from convsim.vectors.exporting import ascii_name
 from convsim.vectors.masks import blocks
 
@@ -33,7 +33,7 @@ class Dump(Result):
 
 
 class _Reading(NamedTuple):
-    contents: Contents
+    contents: BufferImage
     layout: str = "packed"
     is_doubtful: bool = (
         False  # a core that does not pack, or swaps bytes, would leave the same file
@@ -82,7 +82,7 @@ def _readings(path: Path, case: Case, wanted: Wanted, form: Form | None) -> Iter
     layouts = [form] if form in ("packed", *plain) else ["packed", *plain]
     file = files.DumpFile(path) if array is None else None
 
-    def read(wanted: Wanted) -> list[Contents]:
+    def read(wanted: Wanted) -> list[BufferImage]:
         if file:
             return file.readings(wanted, form if form in _RADIXES else None)
         assert array is not None
@@ -126,7 +126,7 @@ def _readings(path: Path, case: Case, wanted: Wanted, form: Form | None) -> Iter
             unused = layer.unused() or (slice(0),)
             values[unused] = case.expected[unused]
             missing = np.zeros(values.size, bool)
-            whole = Contents(values.ravel(), unknown.ravel(), missing, form=contents.form)
+            whole = BufferImage(values.ravel(), unknown.ravel(), missing, form=contents.form)
             # A packed dump that was cut short may have just as many values.
             if not packed or fits or is_near(values):
                 yield _Reading(whole, layout, is_doubtful=bool(fits))
@@ -171,7 +171,7 @@ def _likeliest(
     return best, (f"the dump was read as {best.contents.form}, {best.layout}; --form changes that",)
 
 
-def _incomplete(case: Case, contents: Contents) -> Result:
+def _incomplete(case: Case, contents: BufferImage) -> Result:
     size, found = contents.missing.size, int(np.count_nonzero(~contents.missing))
     if found == size:
         fault = (

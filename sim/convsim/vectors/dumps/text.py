@@ -9,7 +9,7 @@ import numpy as np
 
 from convsim.core.arguments import Array
 from convsim.support.errors import InputError
-from convsim.vectors.dumps.contents import Contents, Wanted, placed, resized, window
+from convsim.vectors.dumps.contents import BufferImage, Wanted, placed, resized, window
 from convsim.vectors.dumps.words import INVALID, UNKNOWN, WIDEST_WORD, Bytes, TextBlock, blocks_of
 from convsim.vectors.masks import Mask
 
@@ -21,7 +21,7 @@ _EXACT_DIGITS = 15  # a float64 holds any whole number of this many
 
 def text_readings(
     opened: Callable[[], BinaryIO], source: str, wanted: Wanted, form: str | None = None
-) -> list[Contents]:
+) -> list[BufferImage]:
     """The likelier first. `opened` gives the text from its start, in UTF-8."""
     with opened() as file:
         if stated := _STATED_RADIX.search(file.read(4096)):
@@ -80,15 +80,15 @@ class _Radix:
     def _add(self, block: TextBlock) -> None:
         raise NotImplementedError
 
-    def _readings(self) -> Iterator[Contents]:
+    def _readings(self) -> Iterator[BufferImage]:
         raise NotImplementedError
 
-    def readings(self) -> Iterator[Contents]:
+    def readings(self) -> Iterator[BufferImage]:
         return (
             self._readings() if self.count else iter([window(np.zeros(0, np.uint8), self.wanted)])
         )
 
-    def _placed(self, words: Bytes) -> Contents:
+    def _placed(self, words: Bytes) -> BufferImage:
         unknown = np.zeros(words.shape, bool) if self.unknown else None
         for row, part in self.unknown:
             assert unknown is not None
@@ -156,7 +156,7 @@ class _Hex(_Radix):
         pairs = digits.view("<u2")
         return np.asarray(pairs << 4 | pairs >> 8).astype(np.uint8)
 
-    def _readings(self) -> Iterator[Contents]:
+    def _readings(self) -> Iterator[BufferImage]:
         wanted, item = self.wanted, self.wanted.dtype.itemsize
         least = 1 << ((self.longest - 1) // self.DIGITS_IN_A_BYTE).bit_length()
         is_even = self.shortest == self.longest
@@ -221,7 +221,7 @@ class _Decimal(_Radix):
             block.refuse(~np.strings.isdigit(np.strings.lstrip(strings, b" -")), "is not exact")
             self.parts.append(np.array([int(text) for text in strings], object))
 
-    def _readings(self) -> Iterator[Contents]:
+    def _readings(self) -> Iterator[BufferImage]:
         numbers = np.concatenate(self.parts)
         if self.wanted.dtype.kind == "f":
             with np.errstate(over="ignore"):

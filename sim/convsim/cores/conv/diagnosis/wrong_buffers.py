@@ -11,7 +11,7 @@ from convsim.core.arguments import Array
 from convsim.cores.conv import axes
 from convsim.cores.conv.layer import Layer
 from convsim.vectors.diagnosis.mistakes import Change, changing, moving, unwritten
-from convsim.vectors.diagnosis.parts import Part
+from convsim.vectors.diagnosis.parts import OutputPart
 from convsim.vectors.diagnosis.trial import Mistake, Prediction
 
 _FLIPS = {
@@ -90,7 +90,7 @@ def _groups_rounded_down(layer: Layer) -> dict[str, Any]:
     return {"tensors": lambda call, inputs: [t * 0 for t in type(call).tensors(call, inputs)]}
 
 
-def _partial_group_unwritten(is_zero: bool, part: Part, prediction: Prediction) -> Prediction:
+def _partial_group_unwritten(is_zero: bool, part: OutputPart, prediction: Prediction) -> Prediction:
     layer: Any = part.layer
     lost = np.zeros(layer.out_shape, bool)
     lost.swapaxes(0, layer.OUT_LAYOUT.index("G"))[layer.chout // layer.lanes :] = True
