@@ -15,7 +15,7 @@ from typing import NamedTuple
 from convsim.support import process
 from convsim_hls import faults
 from convsim_hls.build import SANITIZER_OPTIONS, Executable
-from convsim_hls.contents import Contents, read_contents, write_contents
+from convsim_hls.contents import PortContents, read_contents, write_contents
 
 # HLS code keeps its block RAMs in local arrays, so the stack gets 256 MB where the system allows.
 _LIMITS = 'ulimit -c 0; ulimit -S -s 262144 2>/dev/null; exec "$0" "$@"'
@@ -39,7 +39,7 @@ class ChildReport(NamedTuple):
 
 
 class Reply(NamedTuple):
-    ports: list[Contents] | None  # None unless the call returned
+    ports: list[PortContents] | None  # None unless the call returned
     ending: ChildReport
     limit: int
     steps: int = 0  # of a measured call
@@ -62,7 +62,7 @@ class Child:
         self.program, self.folder, self._popen = program, folder, popen
         self._log_read = 0
 
-    def call(self, ports: Iterable[Contents], seconds: float, measure: bool = False) -> Reply:
+    def call(self, ports: Iterable[PortContents], seconds: float, measure: bool = False) -> Reply:
         limit = math.ceil(seconds)
         write_contents(self.folder / "call.bin", ports)
         assert self._popen.stdin

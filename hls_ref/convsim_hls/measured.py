@@ -10,7 +10,7 @@ from convsim.core.operation import Stimulus
 from convsim.core.raw import RawCall
 from convsim.support.errors import InputError
 from convsim_hls.binding import RETURN
-from convsim_hls.contents import SIDE_DTYPE, Contents, Role
+from convsim_hls.contents import SIDE_DTYPE, PortContents, Role
 from convsim_hls.execute import Reply
 from convsim_hls.signature import CppPort, Kind, Signature
 
@@ -18,7 +18,7 @@ _WHOLE_BYTES = 1 << 16  # a larger array is cut down to the pages that the call 
 
 
 def as_stimuli(
-    signature: Signature, recorded: Mapping[str, list[Contents]], measured: Mapping[str, Reply]
+    signature: Signature, recorded: Mapping[str, list[PortContents]], measured: Mapping[str, Reply]
 ) -> list[Stimulus]:
     """All have the same arguments: a port that any call writes is an output."""
     pairs = [(recorded[name], reply.ports) for name, reply in measured.items() if reply.ports]
@@ -29,14 +29,18 @@ def as_stimuli(
     return [_stimulus(n, signature, is_output, recorded[n], reply) for n, reply in measured.items()]
 
 
-def _is_written(port: CppPort, before: Contents, after: Contents) -> bool:
+def _is_written(port: CppPort, before: PortContents, after: PortContents) -> bool:
     if port.kind == Kind.STREAM:
         return len(after.data) > len(before.data)
     return port.name == RETURN or after.role == Role.OUTPUT
 
 
 def _stimulus(
-    name: str, signature: Signature, is_output: list[bool], recorded: list[Contents], reply: Reply
+    name: str,
+    signature: Signature,
+    is_output: list[bool],
+    recorded: list[PortContents],
+    reply: Reply,
 ) -> Stimulus:
     assert reply.ports
     arguments: list[Argument] = []

@@ -4,7 +4,7 @@ from convsim.support.errors import InputError
 from convsim.support.process import in_parallel
 from convsim.vectors import Check
 from convsim_hls.build import Optimisation
-from convsim_hls.contents import Contents
+from convsim_hls.contents import PortContents
 from convsim_hls.device import CsimDevice
 from convsim_hls.execute import TIMED_OUT, Reply
 from convsim_hls.recording import TESTBENCH_SECONDS, Recording, ended
@@ -21,7 +21,7 @@ def check_recording(device: CsimDevice, recording: Recording) -> list[Check]:
     seconds = device.timeout or TESTBENCH_SECONDS
     ending = recording.ending
 
-    def replay(entry: tuple[str, list[Contents]]) -> Check:
+    def replay(entry: tuple[str, list[PortContents]]) -> Check:
         name, ports = entry
         if name == recording.unfinished and ending and ending.status == TIMED_OUT:
             return Check(name, None, f"the testbench {ended(ending)}, in this call")

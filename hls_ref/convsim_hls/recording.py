@@ -12,7 +12,7 @@ from convsim.core.noise import Noise
 from convsim.support.errors import InputError
 from convsim_hls.binding import RETURN
 from convsim_hls.build import Executable
-from convsim_hls.contents import Contents, Role, read_contents
+from convsim_hls.contents import PortContents, Role, read_contents
 from convsim_hls.definitions import defines
 from convsim_hls.design import CppDesign
 from convsim_hls.device import CsimDevice
@@ -26,7 +26,7 @@ _GUESSED_SCALARS = (1, 2, 3, 4, 8, 16)
 
 class Recording(NamedTuple):
     program: Executable  # counts its steps
-    calls: dict[str, list[Contents]]  # by name, in order; each port as the call found it
+    calls: dict[str, list[PortContents]]  # by name, in order; each port as the call found it
     notes: list[str]
     ending: ChildReport | None = None  # of the testbench, if one made the calls
     unfinished: str | None = None  # the call in which it ended
@@ -119,16 +119,16 @@ def _run_testbench(program: Executable, design: CppDesign, timeout: float | None
     return Recording(program, calls, notes, ending, f"call_{begun}" if begun > finished else None)
 
 
-def _with_role(port: CppPort, contents: Contents) -> Contents:
+def _with_role(port: CppPort, contents: PortContents) -> PortContents:
     return contents._replace(role=Role.SCALAR) if port.name == RETURN else contents
 
 
 def _invented(
     ports: tuple[CppPort, ...], seed: int, guesses: tuple[int, ...]
-) -> Iterator[tuple[str, list[Contents]]]:
+) -> Iterator[tuple[str, list[PortContents]]]:
     for number, guess in enumerate(guesses, start=1):
         noise = Noise(seed, name := f"call_{number}")
-        yield name, [Contents({"data": _invented_data(port, guess, noise)}) for port in ports]
+        yield name, [PortContents({"data": _invented_data(port, guess, noise)}) for port in ports]
 
 
 def _invented_data(port: CppPort, guess: int, noise: Noise) -> bytes:

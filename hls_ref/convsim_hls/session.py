@@ -10,7 +10,7 @@ from convsim.core.arguments import Array, Buffer
 from convsim.core.operation import Operation
 from convsim.vectors import Case, Result
 from convsim_hls.build import Executable
-from convsim_hls.contents import SIDE_DTYPE, Contents, contents_of
+from convsim_hls.contents import SIDE_DTYPE, PortContents, contents_of
 from convsim_hls.execute import Child, Reply, started
 from convsim_hls.matching import bind
 from convsim_hls.signature import CppPort, Kind
@@ -51,7 +51,7 @@ class CppSession(contextlib.ExitStack):
         self.close()
         self._child = None
 
-    def send(self, ports: list[Contents], seconds: float, measure: bool = False) -> Reply:
+    def send(self, ports: list[PortContents], seconds: float, measure: bool = False) -> Reply:
         if self._child is None:
             self._child = self.enter_context(started(self._program, tolerant=self._tolerant))
         reply = self._child.call(ports, seconds, measure)
@@ -90,7 +90,7 @@ def _filled(buffer: Buffer, before: Array, after: Mapping[str, bytes]) -> Array:
 
 
 def _misuse(
-    buffer: Buffer, port: CppPort, old: Contents, new: Contents, is_last_described: bool
+    buffer: Buffer, port: CppPort, old: PortContents, new: PortContents, is_last_described: bool
 ) -> Iterator[str]:
     word = port.data.packed_bytes
     words, found = -(-len(old.data) // word), len(new.data) // word

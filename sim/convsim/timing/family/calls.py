@@ -10,7 +10,7 @@ from convsim.cores.conv.family import Member
 from convsim.cores.conv.layer import Layer
 from convsim.support.lazy import np
 from convsim.timing.family.cycles import count_cycles
-from convsim.timing.family.tiling import ONE_LAYER, Choices, StepPlan, plan_steps
+from convsim.timing.family.tiling import ONE_LAYER, Choices, TileSteps, plan_steps
 from convsim.timing.parameters import Memory
 
 _FEWEST_IN_A_BATCH = 16  # for fewer layers, arrays save less time than NumPy takes to load
@@ -37,7 +37,7 @@ class Calls:
         )
         return int(total if self._choices is ONE_LAYER else total.sum())
 
-    def _plan_steps(self, weight_words: int, line_words: int, sum_words: int) -> list[StepPlan]:
+    def _plan_steps(self, weight_words: int, line_words: int, sum_words: int) -> list[TileSteps]:
         member = Member(weight_words=weight_words, line_words=line_words, sum_words=sum_words)
         return [plan_steps(layer, member, self._choices) for layer, _ in self._batches]
 

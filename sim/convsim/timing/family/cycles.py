@@ -10,7 +10,7 @@ from typing import NamedTuple
 from convsim.cores.conv.family import Member
 from convsim.cores.conv.geometry import VALUE_BITS
 from convsim.cores.conv.layer import Layer
-from convsim.timing.family.tiling import ONE_LAYER, Choices, StepPlan, cut
+from convsim.timing.family.tiling import ONE_LAYER, Choices, TileSteps, cut
 from convsim.timing.parameters import Memory
 
 # The fixed delays of the Verilog, in cycles.
@@ -33,7 +33,7 @@ class Cycles(NamedTuple):
 
 
 def count_cycles(
-    layer: Layer, steps: StepPlan, member: Member, memory: Memory, choices: Choices = ONE_LAYER
+    layer: Layer, steps: TileSteps, member: Member, memory: Memory, choices: Choices = ONE_LAYER
 ) -> Cycles:
     _, maximum, where, _ = choices
     window_x, window_y, tiles, tile_count, plane, filter_words, series, length, usual, last = steps
@@ -85,7 +85,7 @@ def count_cycles(
     )
 
 
-def count_beats(layer: Layer, steps: StepPlan, member: Member) -> tuple[int, int]:
+def count_beats(layer: Layer, steps: TileSteps, member: Member) -> tuple[int, int]:
     """The words that a call reads and writes."""
     blocks, lanes = -(layer.chout // -member.channels), member.lanes
     windows = steps.series * ((steps.length - 1) * steps.usual.groups + steps.last.groups)

@@ -79,7 +79,7 @@ class StepSize(NamedTuple):
     groups: int
 
 
-class StepPlan(NamedTuple):
+class TileSteps(NamedTuple):
     """Of each block of output channels. A tile's steps form equal series."""
 
     window_x: int
@@ -94,14 +94,14 @@ class StepPlan(NamedTuple):
     last: StepSize  # of a series
 
 
-def plan_steps(layer: Layer, member: Member, choices: Choices = ONE_LAYER) -> StepPlan:
+def plan_steps(layer: Layer, member: Member, choices: Choices = ONE_LAYER) -> TileSteps:
     kx, ky, groups, columns, rows, window_x, window_y = plan_tiles(layer, member, choices)
     hout, wout, in_groups = layer.hout, layer.wout, layer.in_groups
     heights, widths = cut(hout, rows, choices), cut(wout, columns, choices)
     # The steps before the last, along each loop. A series runs along the innermost that has any.
     across, down, deep = (layer.kx - 1) // kx, (layer.ky - 1) // ky, (in_groups - 1) // groups
     length = 1 + choices.where(across, across, choices.where(down, down, deep))
-    return StepPlan(
+    return TileSteps(
         window_x,
         window_y,
         [(high * wide, height * width) for high, height in heights for wide, width in widths],

@@ -34,7 +34,7 @@ _STACK = (
 )
 
 
-class Part(NamedTuple):
+class BarPart(NamedTuple):
     """One colour of a stack."""
 
     label: str
@@ -53,10 +53,10 @@ def plot_latency(
     system = system or System()
     estimates = [system.estimate(layer) for _, layer in layers]
     parts = [
-        Part(BREAKDOWN_LABELS[cause], colour, [getattr(e.breakdown, cause) for e in estimates])
+        BarPart(BREAKDOWN_LABELS[cause], colour, [getattr(e.breakdown, cause) for e in estimates])
         for cause, colour in _STACK
     ]
-    marks = Part("trip-count estimate", "black", [e.trip_count_estimate for e in estimates])
+    marks = BarPart("trip-count estimate", "black", [e.trip_count_estimate for e in estimates])
     times = [time_text(system.seconds(each.cycles)) for each in estimates]
     ax = draw_bars(ax, [name for name, _ in layers], parts, times, marks=marks)
     headline = speed_text(system.seconds(sum(each.cycles for each in estimates)))
@@ -71,10 +71,10 @@ def speed_text(seconds: float) -> str:
 def draw_bars(
     ax: Axes | None,
     names: Sequence[str],
-    parts: Sequence[Part],
+    parts: Sequence[BarPart],
     notes: Sequence[str],
     *,
-    marks: Part | None = None,
+    marks: BarPart | None = None,
     noun: str = "layer",
     bar_inches: float = 0.22,
 ) -> Axes:

@@ -9,14 +9,14 @@ from convsim.support.errors import InputError
 from convsim.timing.build_sweeps import BUILD, BuildSweep
 from convsim.timing.builds import FROM_RTL, SPENT_LABELS, Spent, Timed
 from convsim.timing.plots._style import AMBER, BLUE, GREY, RED, set_titles
-from convsim.timing.plots.bars import Part, draw_bars, speed_text
+from convsim.timing.plots.bars import BarPart, draw_bars, speed_text
 from convsim.timing.system import System
 from convsim.timing.units import resources_text, time_text
 
 
-def _parts(spent: Sequence[Spent]) -> list[Part]:
+def _parts(spent: Sequence[Spent]) -> list[BarPart]:
     columns = zip(*spent, strict=True)
-    parts = map(Part, SPENT_LABELS.values(), (BLUE, RED, AMBER, GREY), columns)
+    parts = map(BarPart, SPENT_LABELS.values(), (BLUE, RED, AMBER, GREY), columns)
     return [part for part in parts if any(part.cycles)]
 
 
