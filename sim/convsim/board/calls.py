@@ -1,5 +1,6 @@
 """Hands each call to the device, checks it against the golden model, and keeps its figures."""
 
+import functools
 import importlib
 import time
 from collections import Counter
@@ -48,8 +49,7 @@ class CallLog:
 
     @property
     def system(self) -> System:
-        boards = (board for board in BOARDS.values() if self.part and self.part in board.part)
-        return self._system or System.on_board(next(boards, FITTED_BOARD).name)
+        return self._system or _system_with(self.part)
 
     def seconds(self, instance: Instance, layer: Operation) -> float:
         """How long a board takes over a call; at least how long, where there is no law."""
@@ -86,10 +86,16 @@ class CallLog:
         return layer.split_outputs(result.case.expected)
 
 
+@functools.cache
+def _system_with(part: str) -> System:
+    boards = (board for board in BOARDS.values() if part and part in board.part)
+    return System.on_board(next(boards, FITTED_BOARD).name)
+
+
 def load_kernels(description: type[Operation]) -> None:
     """With the bitstream, so that Numba's start is not part of a call that the script times."""
     if built_in_name(description):
         with unwatched():
-            if built_in_name(description) == "conv":  # or so small a call would not need the kernel
+            if built_in_name(description) == "conv":  # so small a call would not load the kernel
                 importlib.import_module("convsim.cores.conv.model")
             generate_case("first", description.random(Noise(0, "first"), most_steps=2000))

@@ -67,7 +67,7 @@ def find_truth(
     classes = _Classes(labels)
     if file:
         return _read_truth(Path(file), inputs, classes)
-    folders = {path: Path(os.path.normpath(path.absolute())).parent for path in inputs.paths}
+    folders = {path: Path(os.path.normpath(path.absolute())).parent for path in set(inputs.paths)}
     if by_folder is None:
         are_named = all(len(classes.named(folder.name)) == 1 for folder in folders.values())
         by_folder = are_named and len(labels or ()) > 1
