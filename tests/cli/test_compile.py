@@ -108,9 +108,10 @@ def test_the_same_inputs_give_the_same_file(compile_to, tmp_path):
     ],
 )
 def test_bad_input_leaves_the_old_file(compile_to, tmp_path, options, files, message):
-    (tmp_path / "网 络").write_text("old")
+    old = (EXAMPLE.parents[1] / "tests/data/formats/network-v1.net").read_bytes()
+    (tmp_path / "网 络").write_bytes(old)
     outcome = compile_to(*options, **files)
-    assert (outcome.status, (tmp_path / "网 络").read_text()) == (2, "old")
+    assert (outcome.status, (tmp_path / "网 络").read_bytes()) == (2, old)
     assert message in outcome.err
 
 
@@ -127,7 +128,8 @@ def test_calibration_and_weight_files_are_never_overwritten(compile_to, tmp_path
     model = save(make((1, 1, 4, 4), "y = Conv(x, w)", w=normal(1, 1, 3, 3)), tmp_path, **external)
     for target in (pictures / "cross.png", tmp_path / "w.data"):
         before = target.read_bytes()
-        assert "is an input" in compile_to(model=model, calibration=pictures, net=target).err
+        outcome = compile_to(model=model, calibration=pictures, net=target)
+        assert (outcome.status, "will not be overwritten" in outcome.err) == (2, True)
         assert target.read_bytes() == before
 
 
