@@ -60,8 +60,6 @@ def contents():
         pytest.param("cosim set --waves-file set/a/expected.bin", marks=pytest.mark.tools),
         "calibrate --rtl rtl -o rtl/Conv.v",
         "check set/a dumps/a.bin --junit notes.txt",
-        "check set/a dumps/a.bin --junit other.xml",
-        "check set/a dumps/a.bin --plot photo.png",
         "latency lenet5 --csv layers.csv",
         "latency lenet5 --csv timings.csv",
         "latency lenet5 --csv set/a/case.json",
@@ -81,6 +79,8 @@ def test_an_input_or_a_file_of_the_user_s_is_refused_before_the_work(cli, comman
     "command",
     [
         "check set dumps --junit dumps/report.xml",
+        "check set/a dumps/a.bin --junit other.xml",
+        "check set/a dumps/a.bin --plot photo.png",
         "golden layers.csv -o made",
         *(f"check set/a dumps/a.bin --plot map.{suffix}" for suffix in ("png", "svg", "pdf")),
         "latency layers.csv --csv figures.csv",

@@ -26,6 +26,10 @@ _KINDS = {
     "an array file": rb"\x93NUMPY|PK.{28}[^\0]*\.npy",
     "a waveform": rb"\0{7}\x01\x49|\xfe\0",  # FST, plain or packed
 }
+# Naming one of these asks plainly for it to be replaced, whatever it holds. Users' own data
+# shares the other kinds' suffixes.
+_KIND_OF_SUFFIX = {".xml": "a JUnit report", ".net": "a compiled network", ".fst": "a waveform"}
+_KIND_OF_SUFFIX |= dict.fromkeys((".png", ".svg", ".pdf"), "a plot")
 _END_BYTES = 1 << 16  # that are looked at, at each end of a file
 _Identity = tuple[int, int, int]  # so that links and other spellings of a path are the same file
 
@@ -85,7 +89,7 @@ def check_replaceable(path: Path, replacement: Path | None = None) -> None:
     if path.resolve().is_relative_to(cache_root()):
         return
     refuse_input(path)
-    kind = _kind(path)
+    kind = _kind(path) or _KIND_OF_SUFFIX.get(path.suffix.lower())
     if kind is None:
         raise OverwriteError(path, "not an earlier output of convsim")
     if replacement and kind != _kind(replacement):
