@@ -24,7 +24,7 @@ SimulatorOption = Annotated[
     str | None, typer.Option("--sim", metavar="NAME", help="For --rtl: verilator or icarus.")
 ]
 Whole = Annotated[
-    bool, typer.Option("--whole", help="For --rtl: simulate all of each layer, not slices of it.")
+    bool, typer.Option("--whole", help="For --rtl: simulate each layer in full. Slower.")
 ]
 
 

@@ -7,7 +7,7 @@ import typer
 
 Scheduler = Annotated[
     str | None,
-    typer.Option(metavar="ADDRESS", help="Run the cases on the Dask cluster of this scheduler."),
+    typer.Option(metavar="ADDRESS", help="Simulate on the Dask cluster of this scheduler."),
 ]
 
 

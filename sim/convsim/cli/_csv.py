@@ -16,7 +16,7 @@ from convsim.support.text import printable, spreadsheet_cell
 STDOUT = Path("-")
 CsvFile = Annotated[
     Path | None,
-    typer.Option("--csv", metavar="FILE", help="Write the figures as CSV; - is standard output."),
+    typer.Option("--csv", metavar="FILE", help="Write the table as CSV; - is standard output."),
 ]
 
 

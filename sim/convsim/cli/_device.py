@@ -12,7 +12,11 @@ if TYPE_CHECKING:
 
 DeviceOption = Annotated[
     Literal["golden", "csim", "rtl"] | None,
-    typer.Option("--device", help="What computes the calls.", show_default="golden"),
+    typer.Option(
+        "--device",
+        help="What stands in for the core: convsim's model, C++ or RTL.",
+        show_default="golden",
+    ),
 ]
 SourceOption = Annotated[
     list[Path] | None,

@@ -8,23 +8,31 @@ import typer
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
 Lanes = Annotated[
     int | None,
-    typer.Option("--lanes", metavar="K", help="Lanes in a bus word.", show_default="8"),
+    typer.Option(
+        "--lanes",
+        metavar="K",
+        help="Values, or lanes, in one bus word.",
+        show_default="8, unless the design or an input sets it",
+    ),
 ]
 IpOption = Annotated[
     str | None,
     typer.Option(
         "--ip",
         metavar="NAME|FILE.py",
-        help="The core's description: conv, pool, float-conv, float-pool, or your own file.",
+        help="Which core: conv, pool, float-conv, float-pool, or a description that init began.",
         show_default=False,
     ),
 ]
-Seed = Annotated[int, typer.Option(min=0, help="Seed of the generated stimulus.")]
+Seed = Annotated[int, typer.Option(min=0, help="Seed of the generated test data.")]
 Vectors = Annotated[
     Path | None,
-    typer.Argument(help="A vector set or one case folder.", show_default="the default suite"),
+    typer.Argument(
+        help="A folder of cases that golden wrote, or one case's folder.",
+        show_default="the default suite",
+    ),
 ]
-CaseFolder = Annotated[Path, typer.Argument(help="One case's folder.")]
+CaseFolder = Annotated[Path, typer.Argument(help="One case's folder, as golden wrote it.")]
 Only = Annotated[
     list[str] | None,
     typer.Option(
@@ -38,11 +46,12 @@ Exclude = Annotated[
 RandomLayers = Annotated[
     int | None,
     typer.Option(
-        "--random", min=1, metavar="N", help="N random layers, instead of the default suite."
+        "--random", min=1, metavar="N", help="Run N random layers, instead of the default suite."
     ),
 ]
 Jobs = Annotated[
-    int | None, typer.Option(min=1, help="Cases to run at once.", show_default="one per core")
+    int | None,
+    typer.Option(min=1, help="Simulations to run at once.", show_default="one per processor core"),
 ]
 Junit = Annotated[Path | None, typer.Option(metavar="FILE", help="Write a JUnit XML report.")]
 

@@ -15,17 +15,23 @@ CoreFile = Annotated[
     typer.Option(
         "--core",
         metavar="FILE",
-        help="A core file from calibrate, a csynth.xml, or an HLS solution folder.",
-        show_default="the measured build",
+        help="Timing constants: a file from calibrate or explore, a csynth.xml, or a solution.",
+        show_default="those of one Vivado HLS 2018.1 build",
     ),
 ]
 ReadLatency = Annotated[
     int | None,
-    typer.Option(metavar="R", help="Cycles from a read's address to its data.", show_default="1"),
+    typer.Option(
+        metavar="R",
+        help="Cycles from a read's address to its data.",
+        show_default="the board's, or 1",
+    ),
 ]
 WriteLatency = Annotated[
     int | None,
-    typer.Option(metavar="B", help="Cycles from a write to its response.", show_default="1"),
+    typer.Option(
+        metavar="B", help="Cycles from a write to its response.", show_default="the board's, or 1"
+    ),
 ]
 Clock = Annotated[
     float | None, typer.Option(metavar="MHZ", help="The core's clock.", show_default="100")
@@ -33,7 +39,9 @@ Clock = Annotated[
 PortBits = Annotated[
     int | None,
     typer.Option(
-        metavar="BITS", help="The width of the memory's port.", show_default="that of the bus"
+        metavar="BITS",
+        help="The width of the memory's port.",
+        show_default="the board's, or that of the bus",
     ),
 ]
 BoardOption = Annotated[

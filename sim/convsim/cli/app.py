@@ -50,7 +50,9 @@ def _root(
         bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
     ] = False,
 ) -> None:
-    """Bit-exact and cycle-exact simulation of a Vivado HLS convolution core.
+    """Test HLS convolution cores to the bit and to the cycle, with no vendor tool.
+
+    Start with csim for C++, cosim for RTL, or latency for cycles. docs/tutorial.md shows how.
 
     Exit status: 0 passed, 1 a mismatch or failed check, 2 bad input or a missing tool.
     """

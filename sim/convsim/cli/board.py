@@ -26,7 +26,7 @@ SETTINGS = {"allow_interspersed_args": False}
 def command(
     script: Annotated[Path, typer.Argument(help="A PYNQ script or notebook.")],
     arguments: Annotated[
-        list[str] | None, typer.Argument(metavar="[ARGS]...", help="The script's own.")
+        list[str] | None, typer.Argument(metavar="[ARGS]...", help="The script's own arguments.")
     ] = None,
     device: DeviceOption = None,
     sources: SourceOption = None,
@@ -39,13 +39,17 @@ def command(
     ] = None,
     hwh: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="The design.", show_default="beside the bitstream"),
+        typer.Option(
+            metavar="FILE",
+            help="Vivado's description of the block design.",
+            show_default="beside the bitstream",
+        ),
     ] = None,
     lanes: Lanes = None,
     board: BoardOption = None,
     core: CoreFile = None,
     vectors: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Save the calls as cases.")
+        Path | None, typer.Option(metavar="DIR", help="Save each start of a core as a test case.")
     ] = None,
     csv: CsvFile = None,
     as_json: AsJson = False,

@@ -24,7 +24,10 @@ if TYPE_CHECKING:
 
 def command(
     output: Annotated[
-        Path, typer.Option("--output", "-o", metavar="FILE", help="The core file to write.")
+        Path,
+        typer.Option(
+            "--output", "-o", metavar="FILE", help="The file to write, for other commands' --core."
+        ),
     ],
     rtl: Annotated[
         Path | None, typer.Option(metavar="DIR", help="The build to measure, or that was timed.")
@@ -42,7 +45,7 @@ def command(
     lanes: Lanes = None,
     as_json: AsJson = False,
 ) -> None:
-    """Fit the timing constants to a build's RTL, or the memory to a board's timings.
+    """Fit latency's constants to your RTL, or its memory to your board's timings.
 
     With both --rtl and --timings, the timings may be of any build.
     """

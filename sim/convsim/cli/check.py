@@ -24,7 +24,7 @@ def _integer(text: str) -> int:
 
 def command(
     context: typer.Context,
-    vectors: Annotated[Path, typer.Argument(help="One case's folder, or a vector set.")],
+    vectors: Annotated[Path, typer.Argument(help="One case's folder, or a folder of cases.")],
     dump: Annotated[
         Path,
         typer.Argument(
@@ -33,7 +33,8 @@ def command(
         ),
     ],
     strict: Annotated[
-        bool, typer.Option("--strict", help="Also fail on differences in unused lanes.")
+        bool,
+        typer.Option("--strict", help="Also fail on differences in lanes that hold no channel."),
     ] = False,
     offset: Annotated[
         int | None,
@@ -58,7 +59,7 @@ def command(
     verbose: Verbose = False,
     as_json: AsJson = False,
 ) -> None:
-    """Compare dumps from any simulator or board with cases, and say where and why they differ."""
+    """Check outputs saved from any simulator or board, and say where and why they are wrong."""
     from convsim.vectors import Result, find_dumps, judge_run, read_case, read_cases, read_dump
     from convsim.vectors.junit import write_junit
     from convsim.vectors.select import matching

@@ -30,7 +30,7 @@ def command(
         list[Path],
         typer.Option(
             metavar="PATH",
-            help="Inputs as run takes them, such as a folder of pictures. Repeatable.",
+            help="Typical inputs, such as a folder of pictures, to set precisions. Repeatable.",
         ),
     ],
     output: Annotated[
@@ -65,7 +65,7 @@ def command(
         str | None, typer.Option(metavar="N,C,H,W", help="Fix sizes that the model leaves open.")
     ] = None,
     headroom: Annotated[
-        int, typer.Option(metavar="BITS", help="Room above the largest calibrated value.")
+        int, typer.Option(metavar="BITS", help="Spare bits above the largest calibrated value.")
     ] = 1,
     bias: Annotated[
         Literal["lanes", "host"],
@@ -75,12 +75,13 @@ def command(
         str | None,
         typer.Option(
             metavar="SHARE",
-            help="The largest error on the calibration data, of the output's spread: 0.01 or 1%.",
+            help="The largest error allowed, as a share of the output's spread: 0.01 or 1%.",
             show_default="0.25%",
         ),
     ] = None,
     host: Annotated[
-        list[str] | None, typer.Option(metavar="NODE", help="Pin a node to the host. Repeatable.")
+        list[str] | None,
+        typer.Option(metavar="NODE", help="Keep this ONNX node off the core. Repeatable."),
     ] = None,
     host_fallback: Annotated[
         bool, typer.Option(help="Move a layer that nothing else repairs to the host, or fail.")

@@ -47,7 +47,7 @@ def command(
         typer.Option(
             metavar="DIR",
             help="An HLS project or solution, or a folder of Verilog.",
-            show_default="the reference RTL",
+            show_default="convsim's own RTL",
         ),
     ] = None,
     source: Annotated[
@@ -70,7 +70,7 @@ def command(
     memory: Annotated[
         Literal["fixed", "random", "awkward"],
         typer.Option(
-            help="Fixed latency, seeded stalls, or one of the checks' memories by --seed."
+            help="Fixed latency; or, by --seed, random stalls or an awkward but legal timing."
         ),
     ] = "fixed",
     board: BoardOption = None,
@@ -87,7 +87,7 @@ def command(
         typer.Option(
             min=0,
             metavar="N",
-            help="Leave out cases that take longer; 0 keeps all.",
+            help="Leave out cases of more than N cycles; 0 keeps all.",
             show_default=f"0; {SHORT_CASE_CYCLES} with Icarus or waves; "
             f"{RECORDED_CALL_CYCLES} for a testbench's calls",
         ),
@@ -97,7 +97,9 @@ def command(
     ] = None,
     no_checks: Annotated[
         bool,
-        typer.Option("--no-checks", help="Skip the awkward memory, control and reset checks."),
+        typer.Option(
+            "--no-checks", help="Run only the cases, not the stall, control and reset checks."
+        ),
     ] = False,
     save_cycles: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Save each case's cycles, if all pass.")
@@ -115,7 +117,9 @@ def command(
     patience: Annotated[
         int, typer.Option(min=1, metavar="N", help="Wait N times longer before reporting a hang.")
     ] = 1,
-    waves: Annotated[bool, typer.Option("--waves", help="Write an FST of the run.")] = False,
+    waves: Annotated[
+        bool, typer.Option("--waves", help="Write the waveforms to cosim.fst.")
+    ] = False,
     waves_file: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="Like --waves, to this file.", show_default="cosim.fst"),
@@ -126,7 +130,7 @@ def command(
     verbose: Verbose = False,
     as_json: AsJson = False,
 ) -> None:
-    """Run vectors through RTL, and check values, bus behaviour, control and cycles."""
+    """Run test cases through RTL, and check values, bus behaviour, control and cycles."""
     from convsim.cli._cosim_run import CosimRun
     from convsim.cores.conv.lookalike import with_width_check
     from convsim_rtl import AwkwardMemory, FixedMemory, RandomMemory, RtlDevice, find_design

@@ -51,7 +51,11 @@ def command(
         str, typer.Option(metavar="FLAGS", help="More compiler flags for your sources.")
     ] = "",
     sanitize: Annotated[
-        bool, typer.Option("--sanitize", help="Run large cases unoptimised too. Slower.")
+        bool,
+        typer.Option(
+            "--sanitize",
+            help="Run large cases unoptimised too, to catch unused stray reads. Slower.",
+        ),
     ] = False,
     timeout: Annotated[
         float | None,
@@ -72,7 +76,7 @@ def command(
     verbose: Verbose = False,
     as_json: AsJson = False,
 ) -> None:
-    """Run test vectors through HLS C++, with no vendor tool."""
+    """Run test cases through HLS C++, and check values, bounds and kept state."""
     from convsim.cores.conv.lookalike import with_width_check
     from convsim.vectors.select import choose_stimuli
     from convsim.vectors.shrinking import with_shrunk_failure

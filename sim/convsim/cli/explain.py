@@ -17,7 +17,7 @@ def command(
     column: Annotated[int, typer.Argument(help="Its column.")],
     as_json: AsJson = False,
 ) -> None:
-    """Show one output's taps, running accumulator, wrap, shift and saturation."""
+    """Show how one output is computed: each word multiplied, the sum, shift and saturation."""
     from convsim.cores.conv.explain import explain
     from convsim.vectors import read_case
 

@@ -48,14 +48,14 @@ def command(
     exclude: Exclude = None,
     max_cycles: Annotated[
         int | None,
-        typer.Option(min=0, metavar="N", help="Leave out cases predicted to take longer."),
+        typer.Option(min=0, metavar="N", help="Leave out cases predicted to take over N cycles."),
     ] = None,
     coe: Annotated[bool, typer.Option("--coe", help="Also write Xilinx .coe files.")] = False,
     as_json: AsJson = False,
     ip: IpOption = None,
     source: Annotated[
         Path | None,
-        _core("The C++ that gives the outputs of a description with no reference.", metavar="DIR"),
+        _core("C++ to compute the outputs, if the --ip file has no reference().", metavar="DIR"),
     ] = None,
     top: Annotated[str | None, _core("Its top function.", metavar="NAME")] = None,
     settings: Annotated[
@@ -73,7 +73,8 @@ def command(
         Rounding | None, _core("How the shift rounds.", show_default="floor")
     ] = None,
     unused_lanes: Annotated[
-        UnusedLanes | None, _core("Unused output lanes.", show_default="keep")
+        UnusedLanes | None,
+        _core("What becomes of output lanes that hold no channel.", show_default="keep"),
     ] = None,
     features: Annotated[
         Path | None, _own("Features: .npy (float or int16), or packed .bin or .hex.", "--input")
@@ -98,7 +99,7 @@ def command(
     w_precision: Annotated[int | None, _own("Fraction bits: chosen for floats, else 14.")] = None,
     out_precision: Annotated[int | None, _own("Fraction bits: chosen for floats, else 10.")] = None,
 ) -> None:
-    """Write test vectors: the default suite, your layers, or one case from your own tensors."""
+    """Write test cases with expected outputs: the default suite, your layers or your tensors."""
     description = find_description(ip or STOCK_CORE)
     arithmetic = replace(description.ARITHMETIC, **_given(context, vars(description.ARITHMETIC)))
     fields = _given(context, _LAYER_OPTIONS)

@@ -28,7 +28,7 @@ def command(
     cflags: Annotated[str, typer.Option(metavar="FLAGS", help="More compiler flags.")] = "",
     as_json: AsJson = False,
 ) -> None:
-    """Write a starter description of your core, from its top function's arguments."""
+    """Begin a Python description of your core for --ip, from its top function's arguments."""
     from convsim_hls import CsimDevice, find_design
     from convsim_hls.project import split_flags
     from convsim_hls.starter import starter_description

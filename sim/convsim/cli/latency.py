@@ -30,7 +30,7 @@ def command(
     source: Annotated[str, typer.Argument(metavar="LAYERS", help=LAYERS_HELP)],
     rtl: Annotated[
         Path | None,
-        typer.Option(metavar="DIR", help="Time this build by simulating slices of each layer."),
+        typer.Option(metavar="DIR", help="Time this RTL by simulating parts of each layer."),
     ] = None,
     ip: IpOption = None,
     board: BoardOption = None,
@@ -56,9 +56,9 @@ def command(
     csv: CsvFile = None,
     as_json: AsJson = False,
 ) -> None:
-    """Exact cycles for each layer, beside the trip-count estimate of an HLS report.
+    """Give the cycles of each layer of a network, and what they are spent on.
 
-    With --rtl, the cycles of any build, and what they are spent on.
+    They are those of the built-in convolution, or with --rtl those of your own.
     """
     check_csv(csv, prints=as_json or rank_changes or pragmas)
     system = load_system(core, read_latency, write_latency, clock, board=board, port_bits=port_bits)

@@ -94,7 +94,7 @@ def command(
     csv: CsvFile = None,
     as_json: AsJson = False,
 ) -> None:
-    """Latency against any layer, core or memory parameter, summed over LAYERS."""
+    """Show how the cycles of some layers change with any layer, core or memory parameter."""
     axes, fixed = parse_settings(vary or [], fix or [])
     if not (axes or rtl) and (plot or csv or not roofline):
         raise InputError("give a parameter, as in --vary chin=1:64, or only --roofline FILE")
