@@ -63,6 +63,12 @@ def test_icarus_stands_in_only_when_no_simulator_was_asked_for(path):
         choose_simulator("verilator")
 
 
+def test_icarus_does_not_stand_in_for_the_whole_suite(path, cli):
+    program(path, "iverilog")
+    outcome = cli("cosim")
+    assert (outcome.status, "5.036 or later" in outcome.err) == (2, True)
+
+
 def test_an_environment_inside_a_checkout_finds_its_tools(tmp_path, monkeypatch):
     (tmp_path / "pyproject.toml").touch()
     monkeypatch.setattr(sys, "prefix", str(tmp_path / "build/wheel/venv"))

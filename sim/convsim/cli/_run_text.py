@@ -86,7 +86,7 @@ class RunText:
             exact = sum(entry["cycles"] == entry.get("predicted_cycles") for entry in timed)
             predicted = any(entry.get("predicted_cycles") is not None for entry in timed)
             versus = f"; {exact} of {len(timed)} cases took the predicted number"
-            if exact < len(timed) and run.passed:
+            if exact < len(timed) and (run.passed or not exact):
                 versus = (
                     "; this build has its own timing, which calibrate or latency --rtl can find"
                 )

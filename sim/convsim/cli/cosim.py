@@ -64,7 +64,7 @@ def command(
     ip: IpOption = None,
     sim: Annotated[
         Literal["verilator", "icarus"] | None,
-        typer.Option(help="The simulator.", show_default="verilator, or else icarus"),
+        typer.Option(help="The simulator.", show_default="verilator"),
     ] = None,
     core: CoreFile = None,
     memory: Annotated[
@@ -158,8 +158,11 @@ def command(
 
     with reporting_refusal(junit, "Co-simulation"):
         saved = SavedCycles.read(against) if against else None
+        is_whole_suite = max_cycles is None and not (vectors or only)
+        if is_whole_suite and not waves_file:
+            sim = sim or "verilator"  # Icarus would leave cases out, which has to be asked for
         simulator, spread = choose_simulator(sim), spread_over(scheduler, jobs)
-        if max_cycles is None and (simulator == "icarus" or waves_file) and not (vectors or only):
+        if is_whole_suite and (simulator == "icarus" or waves_file):
             max_cycles = SHORT_CASE_CYCLES
         elif max_cycles is None and source and not ip:
             max_cycles = RECORDED_CALL_CYCLES
