@@ -376,6 +376,30 @@ def hexdump(values):
     return b"".join(b"%08x  %s %s  |.a..|\n" % (16 * n, r[:23], r[23:]) for n, r in enumerate(rows))
 
 
+def xxd(group, step):
+    """With a step of -1, as `xxd -e`."""
+
+    def row(octets):
+        groups = (octets[at : at + group][::step].hex() for at in range(0, len(octets), group))
+        shown = "".join(chr(byte) if 32 <= byte < 127 else "." for byte in octets)
+        return f"{' '.join(groups)}  {shown}"
+
+    def saved(values):
+        words = values.reshape(-1, 8)
+        return lines(f"{16 * n:08x}: {row(w.tobytes())}" for n, w in enumerate(words)).encode()
+
+    return saved
+
+
+def od(values):
+    """As `od -v -tx2 -w20`, whose last row is not full."""
+    flat = values.ravel().view("<u2")
+    rows = (" ".join(f"{v:04x}" for v in flat[at : at + 10]) for at in range(0, flat.size, 10))
+    return lines(
+        [*(f"{20 * n:07o} {r}" for n, r in enumerate(rows)), f"{flat.nbytes:07o}"]
+    ).encode()
+
+
 def shown(line):
     """ModelSim's transcript of a $display for each bus word."""
 
@@ -395,6 +419,8 @@ def shown(line):
         ("transcript", shown("{0:11} {1}")),
         ("transcript", shown("{0}: {1}")),
         ("out.txt", hexdump),
+        *(("out.txt", xxd(group, step)) for group in (2, 4) for step in (1, -1)),
+        ("out.txt", od),
         ("transcript", shown("out[{0}] = 0x{1}")),
         ("out.txt", lambda v: lines(f"out[{i}] = {x}" for i, x in enumerate(v.flat)).encode()),
         ("out.bin", lambda values: values.view("<u2").astype("<u4").tobytes()),
