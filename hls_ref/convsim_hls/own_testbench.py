@@ -7,7 +7,7 @@ from convsim_hls.build import Optimisation
 from convsim_hls.contents import PortContents
 from convsim_hls.device import CsimDevice
 from convsim_hls.execute import TIMED_OUT, Reply
-from convsim_hls.recording import TESTBENCH_SECONDS, Recording, ended
+from convsim_hls.recording import TESTBENCH_SECONDS, VERDICT_SECONDS, Recording, ended
 from convsim_hls.session import CppSession
 
 _LITERAL_STEPS = 200_000
@@ -18,8 +18,8 @@ def check_recording(device: CsimDevice, recording: Recording) -> list[Check]:
 
     A call that cannot be judged has `passed` None. The testbench passes only by returning 0.
     """
-    seconds = device.timeout or TESTBENCH_SECONDS
     ending = recording.ending
+    seconds = device.timeout or (VERDICT_SECONDS if ending else TESTBENCH_SECONDS)
 
     def replay(entry: tuple[str, list[PortContents]]) -> Check:
         name, ports = entry

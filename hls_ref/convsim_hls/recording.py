@@ -20,7 +20,8 @@ from convsim_hls.execute import TIMED_OUT, ChildReport, started
 from convsim_hls.preprocess import CompileError, MissingHeaderError
 from convsim_hls.signature import CppPort
 
-TESTBENCH_SECONDS = 20
+TESTBENCH_SECONDS = 20  # where only its calls are wanted
+VERDICT_SECONDS = 300  # one layer of a real network takes minutes with bounds checks
 _GUESSED_SCALARS = (1, 2, 3, 4, 8, 16)
 
 
@@ -37,7 +38,7 @@ class NoCallsError(InputError):
     """Neither a testbench nor the signature says how to call the top function."""
 
 
-def record(device: CsimDevice, seed: int = 0) -> Recording:
+def record(device: CsimDevice, seed: int = 0, *, awaits_verdict: bool = False) -> Recording:
     """From the testbench, else from fixed array sizes. Raises CompileError for the design."""
     design, builder = device.design, device.builder()
     assert design
@@ -47,8 +48,9 @@ def record(device: CsimDevice, seed: int = 0) -> Recording:
     elif design.testbench or any(
         defines("main", s.path.read_text("latin-1")) for s in design.sources
     ):
+        seconds = device.timeout or (VERDICT_SECONDS if awaits_verdict else TESTBENCH_SECONDS)
         try:
-            recording = _run_testbench(builder.recorder(design.testbench), design, device.timeout)
+            recording = _run_testbench(builder.recorder(design.testbench), design, seconds)
         except CompileError as error:
             problem = f"its testbench does not build: {error.summary()}"
         except MissingHeaderError as error:
@@ -80,8 +82,8 @@ def ended(ending: ChildReport) -> str:
     return (f"returned {status}" if status >= 0 else f"crashed with signal {-status}") + printed
 
 
-def _run_testbench(program: Executable, design: CppDesign, timeout: float | None) -> Recording:
-    limit = math.ceil(timeout or TESTBENCH_SECONDS)
+def _run_testbench(program: Executable, design: CppDesign, seconds: float) -> Recording:
+    limit = math.ceil(seconds)
     arguments = ["record", str(limit), *design.testbench_arguments]
     with tempfile.TemporaryDirectory(prefix="convsim-") as scratch:
         # Like the vendor's tools, run it on copies of its data, four folders down.

@@ -29,6 +29,7 @@ TESTBENCH = """
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 int scale(const int *in, int out[], const short *gain, int n, int deed);
 int huge[1 << 20];
 void main(int argc, char **argv) {
@@ -43,6 +44,7 @@ void main(int argc, char **argv) {
     if (atoi(plan) == 1) scale(huge, out, gain, 2, 1);
     for (int i = 0; !strcmp(plan, "many") && i < 100000; i++) scale(huge, out, gain, 1, 0);
     while (!strcmp(plan, "endless")) {}
+    while (!strcmp(plan, "slow") && clock() < 1.2 * CLOCKS_PER_SEC) {}
     exit(!strcmp(plan, "fails") || !strcmp(plan, "careless"));
 }
 """
@@ -113,6 +115,12 @@ def test_csim_runs_the_projects_own_testbench(cli, project, plan, status, checks
     outcome = cli("csim", "--source", project(plan), "--timeout", seconds, "--json")
     assert (outcome.status, [c["passed"] for c in outcome.json["checks"]]) == (status, checks)
     assert text in outcome.out
+
+
+def test_a_slow_testbench_is_awaited_only_for_its_verdict(cli, project, monkeypatch):
+    monkeypatch.setattr("convsim_hls.recording.TESTBENCH_SECONDS", 1)
+    assert cli("csim", "--source", project("slow")).status == 0
+    assert "stopped after 1 s" in project_cases(project("slow")).notes[0]
 
 
 FIXED = """

@@ -184,7 +184,7 @@ def _own_testbench(device: "CsimDevice", seed: int, notes: list[str]) -> "list[C
     from convsim_hls.recording import NoCallsError, record
 
     try:
-        recording = record(device, seed)
+        recording = record(device, seed, awaits_verdict=True)
     except NoCallsError as error:
         signature = device.signature()
         if signature.definition.name == DEFAULT_TOP:  # it may be meant as the stock core
