@@ -227,6 +227,15 @@ def test_a_shape_after_a_pool_that_rounds_up_on_one_axis_only(tmp_path, pool, wi
     check(make(x.shape, body, w=W[:3]), x, tmp_path, expected=expected)
 
 
+def test_the_indices_of_a_pool_that_rounds_up_count_the_whole_input(tmp_path):
+    body = """
+        p, i = MaxPool<kernel_shape=[2,2], strides=[3,3], ceil_mode=1>(x)
+        f = Cast<to=1>(i) y = Conv<pads=[1,1,1,1]>(f, w)
+    """
+    x = normal(1, 3, 6, 9)
+    check(make(x.shape, body, w=W[:3]), x, tmp_path)
+
+
 @pytest.mark.parametrize("addend", ["x", "c"])
 def test_gemm_of_two_constants(tmp_path, addend):
     constants = {"a": normal(2, 4), "b": normal(4, 3), "c": normal(3)}

@@ -29,6 +29,8 @@ def trim_last_window(node: onnx.NodeProto, graph: onnx.GraphProto, shape: ShapeO
     last, rest = np.divmod(sizes + before + after - reach, strides)
     if not (cut := rest * ((last + 1) * strides >= sizes + before)).any():
         return False
+    if (cut > after).any() and any(node.output[1:]):
+        return False  # its indices count places in the whole input
     if after.any():
         pads = [*before.tolist(), *np.maximum(after - cut, 0).tolist()]
         _set_attributes(node, settings | {"pads": pads})
