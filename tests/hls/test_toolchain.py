@@ -22,3 +22,6 @@ def test_a_missing_compiler_is_named(monkeypatch):
     monkeypatch.setenv("CXX", "no-such-compiler -m64")
     with pytest.raises(ToolError, match="CXX names no-such-compiler, which was not found"):
         find_toolchain()
+    monkeypatch.setenv("CXX", "'g++")
+    with pytest.raises(ToolError, match="cannot read CXX"):
+        find_toolchain()

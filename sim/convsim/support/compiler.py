@@ -11,7 +11,10 @@ from convsim.support.errors import ToolError
 
 def find_cxx(others: Iterable[Path] = ()) -> tuple[str, ...]:
     """The command: that in CXX, with any flags, or else the system's, or else one of `others`."""
-    chosen = shlex.split(os.environ.get("CXX", ""))
+    try:
+        chosen = shlex.split(os.environ.get("CXX", ""))
+    except ValueError as error:
+        raise ToolError(f"cannot read CXX as a command: {error}") from None
     for name in chosen[:1] or ("c++", "g++", *map(str, others), "clang++"):
         if program := shutil.which(name):
             return (str(Path(program).absolute()), *chosen[1:])
