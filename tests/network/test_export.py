@@ -4,6 +4,7 @@ import ast
 import json
 import subprocess
 import sys
+import zipfile
 from contextlib import contextmanager
 
 import numpy as np
@@ -109,13 +110,15 @@ def test_the_script_replaces_only_an_earlier_output(cli, shapes, tmp_path):
     export_network(shapes, tmp_path)
     (tmp_path / "notes.txt").write_text("mine")
     script = "board", tmp_path / "run_network.py"
-    for name in "notes.txt", "weights.npy":
+    with zipfile.ZipFile(tmp_path / "design.xsa", "w") as archive:
+        archive.writestr("design.bit", "mine")
+    for name in "notes.txt", "weights.npy", "design.xsa":
         before = (tmp_path / name).read_bytes()
         assert cli(*script, "a.bit", PICTURES, "-o", tmp_path / name).status == 2
         assert (tmp_path / name).read_bytes() == before
     assert cli(*script, PICTURES / "cross.png", PICTURES).status == 2  # no bitstream
-    for _ in range(2):
-        assert cli(*script, "a.bit", PICTURES, "-o", tmp_path / "scores.npy").status == 0
+    for name in 2 * ["scores.npy", "scores.npz"]:
+        assert cli(*script, "a.bit", PICTURES, "-o", tmp_path / name).status == 0
 
 
 def test_the_code_keeps_to_python_3_6(shapes, tmp_path):

@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 import json
+import re
 import sys
 import zipfile
 from pathlib import Path
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from convsim.network.portable.steps import StepRunner
 
 _OWN_ARRAYS = "weights.npy", "constants.npz"
+_EMPTY_OR_ARRAYS = rb"(?s)\Z|\x93NUMPY|PK.{28}[^\0]*\.npy"
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -62,7 +64,7 @@ def _check_replaceable(output: Path, inputs: "list[Path]") -> None:
     if any(map(output.samefile, inputs + own)):
         raise InputError(f"{output} is an input, so it will not be overwritten; name another")
     with output.open("rb") as file:
-        if file.read(2) not in (b"", b"\x93N", b"PK"):
+        if not re.match(_EMPTY_OR_ARRAYS, file.read(4096)):
             raise InputError(f"{output} is no NumPy file, so it will not be overwritten")
 
 
