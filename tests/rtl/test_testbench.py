@@ -86,6 +86,16 @@ def test_a_users_own_triggers_see_the_values_before_the_edge(simulator, tmp_path
 
 
 @pytest.mark.tools
+def test_the_driver_writes_a_negative_value(tmp_path):
+    body = """
+    driver = Driver(dut)
+    await driver.reset()
+    await driver.write(0x10, -2)
+    assert await driver.read(0x10) == 0xFFFE"""
+    assert run_tests(reference_design(), write_test(tmp_path, body), simulator="icarus") == 1
+
+
+@pytest.mark.tools
 @pytest.mark.parametrize(
     ("body", "decorator", "message"),
     [

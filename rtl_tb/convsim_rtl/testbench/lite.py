@@ -19,8 +19,9 @@ class Lite:
         self._request = not number(self._hdl.command) & 1
         command, settings["address"] = 0, offset
         for name, bits in _COMMAND_BITS.items():
-            value = check_range(name, int(settings.get(name, 0)), 0, (1 << bits) - 1)
-            command = command << bits | value
+            values = 1 << bits  # a negative one is written in two's complement
+            value = check_range(name, int(settings.get(name, 0)), -values // 2, values - 1)
+            command = command << bits | value % values
         self._hdl.command.value = command << 1 | self._request
 
     def has_answered(self) -> bool:
