@@ -4,6 +4,7 @@ import ctypes
 import itertools
 import mmap
 import sys
+from unittest import mock
 
 import numpy as np
 
@@ -44,9 +45,9 @@ LAYERS = {
     "a 1x1 read in place, few pixels": layer(35, 1, 11, 1, 1, lanes=16),
 }
 WINOGRAD_LAYERS = {
-    "ragged squares and channels": layer(72, 31, 27, 41),
-    "no padding, and several blocks": layer(24, 50, 54, 70, mode="valid", lanes=64),
-    "one row of squares": layer(32, 4, 330, 48, lanes=1),
+    "ragged squares and channels": layer(136, 31, 31, 73),
+    "no padding, and several blocks": layer(32, 34, 42, 70, mode="valid", lanes=64),
+    "one row of squares": layer(48, 4, 280, 48, lanes=1),
 }
 LAYERS |= WINOGRAD_LAYERS
 
@@ -76,6 +77,18 @@ def check_edge_of_32_bits():
                 assert (exact_sums(pointwise, feature_in, weights) == chin * value * weight).all()
 
 
+def check_worst_estimates():
+    """Full chunks of the values that lie furthest from their rounded bytes."""
+    pointwise = layer(256, 1, 9, 32, 1)
+    sizes = (32767, 32640, 32639, 32513, 32512, 32511, 32510)
+    values = (-32768, *sizes, *(-size for size in sizes))
+    for value, weight in itertools.product(values, values):
+        feature_in = np.full(pointwise.in_shape, value, np.int16)
+        weights = np.full(pointwise.weights_shape, weight, np.int16)
+        assert (exact_sums(pointwise, feature_in, weights) == 256 * value * weight).all()
+
+
+@mock.patch("convsim.cores.conv.kernel.plan._LOUD_PASSES", 10)  # so that it always pays
 def check_largest_winograd_points():
     """Signs that follow a row of the transform, in as many channels as it takes, and then more."""
     for chin in (1024, 1280):
@@ -110,6 +123,7 @@ def check_bounds(layer):
 
 def check_all():
     check_edge_of_32_bits()
+    check_worst_estimates()
     check_largest_winograd_points()
     for each in LAYERS.values():
         check_every_kind(each)

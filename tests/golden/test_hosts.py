@@ -25,6 +25,7 @@ from llvmlite import binding, ir
 from convsim.cores.conv.kernel import emit, simd
 
 parameters = [emit.I64.as_pointer()] * 2 + [emit.I16.as_pointer()] * 2 + [emit.I64] * 2
+parameters.append(ir.IntType(1))
 function = ir.Function(ir.Module(), ir.FunctionType(ir.VoidType(), parameters), "tile")
 builder = ir.IRBuilder(function.append_basic_block())
 inspect.unwrap(simd.multiply_tile)(builder, *function.args)
@@ -69,6 +70,7 @@ def test_exact_with_the_tile_of_another_cpu(triple, features, tmp_path):
         (X86, "+avx2", "vpmaddwd", 1, "(%rsp)"),
         (X86, AVX512, "vpmaddwd", 1, "(%rsp)"),
         (X86, AVX512 + ",+avx512vnni", "vpdpwssd", 1, "(%rsp)"),
+        (X86, AVX512 + ",+avx512vnni", "vpdpbusd", 1, "(%rsp)"),
         (ARM, "+neon", "smlal", 2, "[sp"),
     ],
 )

@@ -14,16 +14,20 @@ class Tile(NamedTuple):
     vectors: int
     channels: int  # 32-bit sums in a vector
     multiply_add: str | None  # x86's pmaddwd at this width; None for a plain widening multiply
+    byte_multiply_add: str | None = None  # VNNI's vpdpbusd, likewise
 
 
 def choose_tile(triple: str, features: str) -> Tile:
     enabled = features.split(",")
     if not triple.startswith("x86_64"):
         return Tile(6, 2, 4, None)
-    if "+avx512bw" in enabled:  # with VNNI, LLVM fuses this and the addition into vpdpwssd
-        return Tile(8, 2, 16, "llvm.x86.avx512.pmaddw.d.512")
+    of_bytes = "llvm.x86.avx512.vpdpbusd."
+    if "+avx512bw" in enabled:  # with VNNI, LLVM fuses pmaddwd and the addition into vpdpwssd
+        vnni = f"{of_bytes}512" if "+avx512vnni" in enabled else None
+        return Tile(8, 2, 16, "llvm.x86.avx512.pmaddw.d.512", vnni)
     if "+avx2" in enabled:
-        return Tile(6, 2, 8, "llvm.x86.avx2.pmadd.wd")
+        vnni = f"{of_bytes}256" if "+avxvnni" in enabled else None
+        return Tile(6, 2, 8, "llvm.x86.avx2.pmadd.wd", vnni)
     return Tile(4, 2, 4, "llvm.x86.sse2.pmadd.wd")
 
 

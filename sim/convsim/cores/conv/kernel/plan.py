@@ -21,6 +21,7 @@ from convsim.cores.conv.kernel.simd_dots import PIECE, SHORT_WINDOW
 from convsim.cores.conv.layer import Layer
 
 _EFFICIENT_SIDE = 64  # smaller blocks spend much of their time on gathering and packing
+_LOUD_PASSES = 1.6 if TILE.byte_multiply_add else 2  # the time of tiles whose sums may pass 32 bits
 _WINOGRAD_CHANNELS = 1024  # the most for which its sums are exact
 
 
@@ -157,7 +158,7 @@ def make_plan(layer: Layer, channels: int, threads: int) -> Plan:
 
 
 def plan_squares(plan: Plan, threads: int) -> Plan | None:
-    """The plan for Winograd's method, if it applies and beats two passes of the tiles.
+    """The plan for Winograd's method, if it applies and beats the tiles on loud data.
 
     Its pixels are squares of 4x4 outputs, whose windows are 6x6.
     """
@@ -172,10 +173,10 @@ def plan_squares(plan: Plan, threads: int) -> Plan | None:
     across = group_count(plan.wout, 4)
     squares = group_count(plan.pixels // plan.wout, 4) * across
     most_squares = min(BLOCK_SQUARES, BLOCK_COLUMNS // _even_share(plan.channels, 1, DEPTH))
-    # A square's 36 products of doubles cost as much as two passes over 8 pixels. The fractions
-    # stand for transforming the outputs, the features and the weights.
+    # A square's 36 products of doubles cost as much as a pass over 16 pixels. The fractions stand
+    # for transforming the outputs, the features and the weights.
     overhead = 1.1 + 8 / plan.channels + 8 / plan.chout + 5 / min(squares, most_squares)
-    if 8 * squares * overhead >= plan.pixels:
+    if 16 * squares * overhead >= _LOUD_PASSES * plan.pixels:
         return None
     blocks = _blocks(squares, most_squares, plan.chout, plan.lanes, threads)
     return plan._replace(ky=6, kx=6, sy=4, sx=4, wout=across, pixels=squares, **blocks)

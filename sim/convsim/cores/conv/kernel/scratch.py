@@ -19,7 +19,7 @@ PATCH_STRIDE = CHUNK + VECTOR  # between pixels; whole-vector writes spill into 
 PANEL_STRIDE = CHUNK * TILE.channels  # between vectors of channels, in packed weights
 SUMS_STRIDE = BLOCK_PIXELS * TILE.channels  # likewise in sums, counting 64-bit values
 
-# The patch and the panel each have three planes: whole values, low bytes and high bytes.
+# The patch and the panel each have three planes: whole values, and two for `simd_bytes`.
 PATCH_PLANE = BLOCK_PIXELS * PATCH_STRIDE
 PANEL_PLANE = TILE.vectors * PANEL_STRIDE
 PANEL = 3 * PATCH_PLANE

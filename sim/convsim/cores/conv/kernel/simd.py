@@ -32,7 +32,9 @@ from convsim.cores.conv.kernel.memory import VALUES
 from convsim.cores.conv.kernel.scratch import (
     CHUNK,
     PANEL_CHANNELS,
+    PANEL_PLANE,
     PANEL_STRIDE,
+    PATCH_PLANE,
     PATCH_STRIDE,
     SUMS_STRIDE,
 )
@@ -40,7 +42,9 @@ from convsim.cores.conv.kernel.scratch import (
 _ENERGY_SHIFT = 8  # keeps a chunk's sum of squares within 32 bits
 # By Cauchy-Schwarz, a sum fits 32 bits if the product of its operands' energies is below this.
 ENERGY_LIMIT = 1 << 2 * (31 - _ENERGY_SHIFT)
+_ESTIMATE_UNIT = 128 * 257
 
+Cells = dict[tuple[int, int], Value]  # a variable for each pixel and vector of a tile
 PAIRS = ir.VectorType(I32, TILE.channels)
 _SUMS = ir.VectorType(I64, TILE.channels // 2)
 _PRODUCTS = PAIRS if TILE.multiply_add else ir.VectorType(I32, VECTOR)
@@ -70,6 +74,52 @@ def _widen(builder: Builder, sums: Value, scale: Value) -> list[Value]:
     return [builder.mul(builder.ashr(half, _SUMS(32)), factor) for half in (even, odd)]
 
 
+def _step(builder: Builder, total: Value, *operands: Value) -> Value:
+    return builder.add(total, products_of(builder, *(builder.bitcast(x, VALUES) for x in operands)))
+
+
+def byte_step(builder: Builder, total: Value, unsigned: Value, signed: Value) -> Value:
+    """Like a step, but on four bytes where that has a pair of values."""
+    assert TILE.byte_multiply_add
+    return call(builder, TILE.byte_multiply_add, PAIRS, total, unsigned, signed)
+
+
+def _add_products(
+    builder: Builder,
+    tile: Cells,
+    patch: Value,
+    panel: Value,
+    length: Value,
+    step: Callable[..., Value],
+) -> None:
+    with loop(builder, length, 2) as index:
+        row = at(builder, panel, builder.mul(index, I64(TILE.channels)))
+        for (pixel, vector), variable in tile.items():
+            weights = load(builder, at(builder, row, vector * PANEL_STRIDE), PAIRS)
+            pair = load(builder, at(builder, patch, index, pixel * PATCH_STRIDE), I32)
+            pairs = splat(builder, pair, TILE.channels)
+            builder.store(step(builder, builder.load(variable), pairs, weights), variable)
+
+
+def _add_to_sums(builder: Builder, tile: Cells, sums: Value, earlier: Value, scale: Value) -> None:
+    for (pixel, vector), variable in tile.items():
+        halves = _widen(builder, add_pairs(builder, builder.load(variable)), scale)
+        for half, total in enumerate(halves):
+            offset = vector * SUMS_STRIDE + pixel * TILE.channels + half * _SUMS.count
+            before = load(builder, at(builder, earlier, offset), _SUMS)
+            store(builder, at(builder, sums, offset), builder.add(before, total))
+
+
+def _estimate(builder: Builder, tile: Cells, patch: Value, panel: Value, length: Value) -> None:
+    """The sums of the rounded operands, in units of _ESTIMATE_UNIT."""
+    patch, panel = at(builder, patch, PATCH_PLANE), at(builder, panel, PANEL_PLANE)
+    half_length = builder.lshr(builder.add(length, I64(1)), I64(1))
+    _add_products(builder, tile, patch, panel, half_length, byte_step)
+    for (_, vector), variable in tile.items():
+        offset = load(builder, at(builder, panel, PANEL_PLANE + vector * PANEL_STRIDE), PAIRS)
+        builder.store(builder.sub(builder.shl(builder.load(variable), PAIRS(1)), offset), variable)
+
+
 def _multiplier(pixels: int, vectors: int) -> Callable[..., Any]:
     @native()
     def multiply(
@@ -80,31 +130,25 @@ def _multiplier(pixels: int, vectors: int) -> Callable[..., Any]:
         panel: Value,
         length: Value,
         scale: Value,
+        is_loud: Value,
     ) -> None:
-        """For one tile, sums = earlier + scale * (the 32-bit sum of `length` products)."""
+        """For one tile, sums = earlier + scale * (the 32-bit sum of `length` products).
+
+        With VNNI, the sum of a loud tile may pass 32 bits: only its distance from an estimate fits.
+        """
         tile = {
             cell: cgutils.alloca_once_value(builder, _PRODUCTS(None))
             for cell in itertools.product(range(pixels), range(vectors))
         }
-        with loop(builder, length, 2) as index:
-            step = at(builder, panel, builder.mul(index, I64(TILE.channels)))
-            weights = [
-                load(builder, at(builder, step, vector * PANEL_STRIDE), VALUES)
-                for vector in range(vectors)
-            ]
-            for pixel in range(pixels):
-                pair = load(builder, at(builder, patch, index, pixel * PATCH_STRIDE), I32)
-                pairs = builder.bitcast(splat(builder, pair, TILE.channels), VALUES)
-                for vector in range(vectors):
-                    products = products_of(builder, pairs, weights[vector])
-                    accumulate(builder, tile[pixel, vector], products)
-
-        for (pixel, vector), variable in tile.items():
-            halves = _widen(builder, add_pairs(builder, builder.load(variable)), scale)
-            for half, total in enumerate(halves):
-                offset = vector * SUMS_STRIDE + pixel * TILE.channels + half * _SUMS.count
-                before = load(builder, at(builder, earlier, offset), _SUMS)
-                store(builder, at(builder, sums, offset), builder.add(before, total))
+        if TILE.byte_multiply_add:
+            with builder.if_then(is_loud):
+                _estimate(builder, tile, patch, panel, length)
+                _add_to_sums(builder, tile, sums, earlier, I64(_ESTIMATE_UNIT))
+                for total in tile.values():
+                    builder.store(builder.mul(builder.load(total), PAIRS(-_ESTIMATE_UNIT)), total)
+            earlier = builder.select(is_loud, sums, earlier)
+        _add_products(builder, tile, patch, panel, length, _step)
+        _add_to_sums(builder, tile, sums, earlier, scale)
 
     return multiply
 
@@ -163,15 +207,3 @@ def pack_weights(
             store(builder, at(builder, target, step * VECTOR), pairs)
             _add_energy(builder, energy, builder.bitcast(pairs, VALUES))
     return _energy_bound(builder, energy, "umax")
-
-
-@native()
-def split_bytes(
-    builder: Builder, values: Value, stride: Value, rows: Value, length: Value, plane: Value
-) -> None:
-    """Write each row's unsigned low bytes one `plane` further on, and its signed high bytes two."""
-    with loop(builder, rows) as row, loop(builder, length, VECTOR) as index:
-        source = at(builder, values, builder.mul(row, stride), index)
-        whole = load(builder, source, VALUES)
-        store(builder, at(builder, source, plane), builder.and_(whole, VALUES(0xFF)))
-        store(builder, at(builder, source, plane, plane), builder.ashr(whole, VALUES(8)))

@@ -26,12 +26,13 @@ from convsim.cores.conv.kernel.simd import (
     multiply_tile,
     pack_weights,
     pixel_energy,
-    split_bytes,
 )
+from convsim.cores.conv.kernel.simd_bytes import round_panel, round_patch, split_bytes
 from convsim.cores.conv.kernel.transfer import Output, gather_patch, write_outputs
 from convsim.support.jit import inlined
 
 _PIXELS, _VECTORS, _CHANNELS = TILE.pixels, TILE.vectors, TILE.channels
+_HAS_VNNI = TILE.byte_multiply_add is not None
 
 
 @inlined
@@ -68,6 +69,20 @@ def _pack_panel(
 
 
 @inlined
+def _prepare_loud(
+    scratch: Pointer, pixels: int, length: int, splits_patch: bool, patch_is_ready: bool
+) -> None:
+    panel = address(scratch, PANEL)
+    if _HAS_VNNI:
+        round_patch(scratch, 0 if patch_is_ready else pixels, length)
+        round_panel(panel, length)
+    elif splits_patch:
+        split_bytes(scratch, PATCH_STRIDE, 0 if patch_is_ready else pixels, length, PATCH_PLANE)
+    else:
+        split_bytes(panel, PANEL_STRIDE, _VECTORS, (length + length % 2) * _CHANNELS, PANEL_PLANE)
+
+
+@inlined
 def _multiply_panel(
     scratch: Pointer,
     sums: Pointer,
@@ -78,7 +93,7 @@ def _multiply_panel(
     splits_patch: bool,
     is_first: bool,
 ) -> None:
-    """Multiply each tile once if its sums must fit 32 bits, and else once for each byte."""
+    """A tile is loud if its sums may pass 32 bits. Without VNNI, it takes a pass for each byte."""
     energies = as_int64(address(scratch, ENERGIES))
     zeros = as_int64(address(scratch, ZEROS))
     patch_plane, panel_plane = (PATCH_PLANE, 0) if splits_patch else (0, PANEL_PLANE)
@@ -86,20 +101,21 @@ def _multiply_panel(
     while pixel < pixels:
         is_whole = pixel + _PIXELS <= pixels
         target = address(sums, pixel * _CHANNELS)
-        plane, last = (0, 0) if energies[pixel // _PIXELS] <= safe_energy else (1, 2)
+        is_loud = energies[pixel // _PIXELS] > safe_energy
+        plane, last = (1, 2) if is_loud and not _HAS_VNNI else (0, 0)
         while plane <= last:
             values = address(scratch, plane * patch_plane + pixel * PATCH_STRIDE)
             weights = address(scratch, PANEL + plane * panel_plane)
             earlier = zeros if is_first and plane < 2 else target
             scale = 256 if plane == 2 else 1
             if is_whole and channels > _CHANNELS:
-                multiply_tile(target, earlier, values, weights, length, scale)
+                multiply_tile(target, earlier, values, weights, length, scale, is_loud)
             elif is_whole:
-                multiply_one_vector(target, earlier, values, weights, length, scale)
+                multiply_one_vector(target, earlier, values, weights, length, scale, is_loud)
             elif channels > _CHANNELS:
-                multiply_one_pixel(target, earlier, values, weights, length, scale)
+                multiply_one_pixel(target, earlier, values, weights, length, scale, is_loud)
             else:
-                multiply_one_of_each(target, earlier, values, weights, length, scale)
+                multiply_one_of_each(target, earlier, values, weights, length, scale, is_loud)
             plane += 1
         pixel += _PIXELS if is_whole else 1
 
@@ -114,19 +130,13 @@ def compute_by_tiles(
         length = min(plan.chunk, plan.window - start)
         gather_patch(plan, block, scratch, PATCH_STRIDE, image, start, length)
         patch_energy = _measure_patch(scratch, pixels, length)
-        patch_is_split = False
+        patch_is_ready = False
         for channel in range(block.channel, stop, PANEL_CHANNELS):
             panel_energy = _pack_panel(plan, scratch, weights, channel, start, length)
             safe_energy = (ENERGY_LIMIT - 1) // panel_energy
-            if patch_energy > safe_energy and not patch_is_split:
-                if splits_patch:
-                    split_bytes(scratch, PATCH_STRIDE, pixels, length, PATCH_PLANE)
-                    patch_is_split = True
-                else:
-                    packed = (length + length % 2) * _CHANNELS
-                    split_bytes(
-                        address(scratch, PANEL), PANEL_STRIDE, _VECTORS, packed, PANEL_PLANE
-                    )
+            if patch_energy > safe_energy:
+                _prepare_loud(scratch, pixels, length, splits_patch, patch_is_ready)
+                patch_is_ready = True
             # With only one chunk, every panel can use the same sums, which then stay in cache.
             slot = (channel - block.channel) * BLOCK_PIXELS if length < plan.window else 0
             sums = address(as_int64(address(scratch, SUMS)), slot)

@@ -1,4 +1,4 @@
-"""The sums of a 3x3 layer by Winograd's method, for data that would take the tiles two passes.
+"""The sums of a 3x3 layer by Winograd's method, for data too loud for one pass of the tiles.
 
 Importing this compiles it, so it loads only when a layer needs it.
 """
