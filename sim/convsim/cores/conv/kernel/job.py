@@ -2,8 +2,7 @@
 
 import functools
 import math
-from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +10,6 @@ from numpy.typing import NDArray
 from convsim.core.arithmetic import Arithmetic
 from convsim.cores.conv.finishing import Int64Array, finishing_rules
 from convsim.cores.conv.fixed import VALUE_MIN
-from convsim.cores.conv.geometry import group_count
 from convsim.cores.conv.kernel.blocks import compute_blocks, fill_pixels, keep_lanes
 from convsim.cores.conv.kernel.host import VECTOR
 from convsim.cores.conv.kernel.plan import Plan, make_plan, plan_squares
@@ -36,6 +34,16 @@ _VALUES_PER_FILL = 500_000
 _SCRATCH_BUDGET = 12_000_000  # bytes for all threads, beside as much as the output takes
 
 
+class _Route(NamedTuple):
+    """One way to run a layer, worked out once, since small layers take only microseconds."""
+
+    plan: Plan
+    fields: Int64Array  # the plan, for compiled code
+    pixels_per_fill: int
+    calls: int
+    squares: Plan | None  # for Winograd's method
+
+
 class Job:
     """All that follows from a call's settings. Get one from `job_for`."""
 
@@ -45,7 +53,7 @@ class Job:
         self._in_bytes, self._weights_bytes, self.out_bytes = layer.buffer_bytes
         self._layer = layer
         self._all_lanes = layer.in_groups * layer.lanes
-        self._plans: dict[tuple[int, int], tuple[Plan, Int64Array, Plan | None]] = {}
+        self._route = functools.cache(self._make_route)
         pixels, taps = layer.hout * layer.wout, layer.ky * layer.kx
 
         rules = finishing_rules(layer, arithmetic)
@@ -84,26 +92,30 @@ class Job:
             weights = np.empty(len(padded) // self._all_lanes * channels, np.int16)
             keep_lanes(weights, padded, self._all_lanes, channels)
         threads = min(self._most_threads, thread_limit()) if self._most_threads > 1 else 1
-        plan, fields, squares = self._plan(channels, threads)
+        plan, fields, pixels_per_fill, calls, squares = self._route(channels, threads)
 
-        image = feature_in if plan.has_no_image else _image(plan, fields, feature_in, threads)
-        finishes = out.itemsize == image.itemsize
-        buffers = np.asarray(out).ravel().view(np.int16), image, weights
-        kernel: Callable[..., None] = compute_blocks
-        space = USUAL_END
+        image = feature_in
+        if not plan.has_no_image:
+            pixels = plan.height * plan.width
+            image = np.empty(pixels * channels + VECTOR, np.int16)  # whole vectors are read from it
+            fill = functools.partial(fill_pixels, fields, image, feature_in)
+            share(fill, pixels, pixels_per_fill, threads)
+
+        kernel, blocks, space = compute_blocks, plan.blocks, USUAL_END
         if squares and _is_loud(feature_in, weights, plan.chunk):
             from convsim.cores.conv.kernel.winograd import compute_squares
 
             kernel = functools.partial(compute_squares, np.array(squares, np.int64))
-            plan, space = squares, WINOGRAD_END
+            blocks, space = squares.blocks, WINOGRAD_END
+        finishes, words = out.itemsize == image.itemsize, np.frombuffer(out, np.int16)
 
         def compute(first: int, stop: int) -> None:
+            scratch = scratch_space(space)
             kernel(
-                fields, self._rules, finishes, zeroes, *buffers, scratch_space(space), first, stop
+                fields, self._rules, finishes, zeroes, words, image, weights, scratch, first, stop
             )
 
-        calls = max(_CALLS_PER_THREAD * threads if threads > 1 else 1, self._work // _WORK_PER_CALL)
-        share(compute, plan.blocks, group_count(plan.blocks, calls), threads)
+        share(compute, blocks, -(-blocks // calls), threads)
 
     def _unused_lanes_add_nothing(self, feature_in: Int16Array, weights: Int16Array) -> bool:
         layer, unused = self._layer, self._all_lanes - self._layer.chin
@@ -115,20 +127,15 @@ class Job:
                 return True
         return False
 
-    def _plan(self, channels: int, threads: int) -> tuple[Plan, Int64Array, Plan | None]:
-        if (channels, threads) not in self._plans:
-            plan = make_plan(self._layer, channels, threads)
-            squares = plan_squares(plan, threads) if self._work > _WORK_FOR_WINOGRAD else None
-            self._plans[channels, threads] = plan, np.array(plan, np.int64), squares
-        return self._plans[channels, threads]
-
-
-def _image(plan: Plan, fields: Int64Array, feature_in: Int16Array, threads: int) -> Int16Array:
-    pixels = plan.height * plan.width
-    image = np.empty(pixels * plan.channels + VECTOR, np.int16)  # whole vectors are read from it
-    fill = functools.partial(fill_pixels, fields, image, feature_in)
-    share(fill, pixels, _VALUES_PER_FILL // max(plan.channels, plan.lanes), threads)
-    return image
+    def _make_route(self, channels: int, threads: int) -> _Route:
+        plan = make_plan(self._layer, channels, threads)
+        return _Route(
+            plan,
+            np.array(plan, np.int64),
+            _VALUES_PER_FILL // self._all_lanes,
+            max(_CALLS_PER_THREAD * threads if threads > 1 else 1, self._work // _WORK_PER_CALL),
+            plan_squares(plan, threads) if self._work > _WORK_FOR_WINOGRAD else None,
+        )
 
 
 def _is_loud(feature_in: Int16Array, weights: Int16Array, chunk: int) -> bool:

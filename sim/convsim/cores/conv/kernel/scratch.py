@@ -11,7 +11,7 @@ from convsim.cores.conv.layout import Int16Array
 WIDE = 4  # 16-bit values in a 64-bit one
 CHUNK = 256  # products in one 32-bit sum: 256 * 255 * 32768 fits, so a split is always safe
 DOT_CHUNK = 2048
-BLOCK_PIXELS = 192
+BLOCK_PIXELS = 216  # whole tiles on every CPU, and a whole 14x14 map
 BLOCK_CHANNELS = 256
 PANEL_CHANNELS = TILE.vectors * TILE.channels
 
