@@ -2,6 +2,7 @@
 
 import contextlib
 import multiprocessing
+import re
 import signal
 import subprocess
 import time
@@ -27,6 +28,10 @@ _LONGEST_SILENCE_SECONDS = 300.0
 _EXIT_SECONDS = 60.0
 _LOG_TAIL_BYTES = 2000
 _LOG_TAIL_LINES = 6
+# cocotb only repeats that the run ended, and the time depends on which cases the process ran first.
+_LOG_NOISE = re.compile(
+    r"^.*cocotb\.regression.*|^\[\d+\] (?=%)|\bTime: \d+ +(?=Scope)", re.MULTILINE
+)
 
 Outcome = TypeVar("Outcome")
 Waiting = Generator[Connection, None, Outcome]  # yields the connection whenever it has to wait
@@ -130,5 +135,6 @@ class Worker(contextlib.ExitStack):
         with self._log.open("rb") as log:
             log.seek(max(self._log.stat().st_size - _LOG_TAIL_BYTES, 0))
             text = with_own_names(log.read().decode(errors="replace"), self._design)
+        text = _LOG_NOISE.sub("", text)
         lines = [f"simulator: {line.strip()}" for line in text.splitlines() if line.strip()]
         return lines[-_LOG_TAIL_LINES:]

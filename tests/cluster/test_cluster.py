@@ -194,8 +194,8 @@ def test_a_worker_that_dies_loses_no_case(loopback, tmp_path, monkeypatch):
     assert sorted(result.case.name for result in results) == [case.name for case in cases]
     for result in results:
         other = expected[result.case]
-        assert (result.is_right, result.faults, result.notes[:1], result.cycles) == (
-            (other.is_right, other.faults, other.notes[:1], other.cycles)
+        assert (result.is_right, result.faults, result.notes, result.cycles) == (
+            (other.is_right, other.faults, other.notes, other.cycles)
         )
     (wrong,) = (result for result in results if not result.is_right)
     assert f"{folder}/mix.v" in " ".join(wrong.notes)
