@@ -1,7 +1,6 @@
 """Hands each call to the device, checks it against the golden model, and keeps its figures."""
 
 import functools
-import importlib
 import time
 from collections import Counter
 from dataclasses import replace
@@ -14,6 +13,7 @@ from convsim.core.arguments import Array, Operands
 from convsim.core.catalogue import built_in_name
 from convsim.core.noise import Noise
 from convsim.core.operation import Operation, Stimulus
+from convsim.cores.conv.sums import hurry_kernel
 from convsim.devices import LastingDevice
 from convsim.support.errors import InputError, ToolError
 from convsim.timing import BOARDS, System
@@ -96,6 +96,5 @@ def load_kernels(description: type[Operation]) -> None:
     """With the bitstream, so that Numba's start is not part of a call that the script times."""
     if built_in_name(description):
         with unwatched():
-            if built_in_name(description) == "conv":  # so small a call would not load the kernel
-                importlib.import_module("convsim.cores.conv.model")
+            hurry_kernel()
             generate_case("first", description.random(Noise(0, "first"), most_steps=2000))

@@ -12,7 +12,7 @@ import numpy as np
 from convsim.core.arguments import Array, Operands
 from convsim.cores.conv.layer import Layer
 from convsim.cores.conv.layout import Int16Array
-from convsim.cores.conv.sums import kernel_pays
+from convsim.cores.conv.sums import hurry_kernel, kernel_pays
 from convsim.network.lane_copy import copy_lanes
 from convsim.network.portable.driver import CoreAccess, Overflow, run_step
 from convsim.network.portable.inputs import Batch, Inputs
@@ -36,16 +36,12 @@ class CallRecord(NamedTuple):
     weights: Int16Array
 
 
-def _in_kernel(call: CallRecord) -> Int16Array:
-    from convsim.cores.conv.model import conv  # it loads while the first pictures are read
-
-    return conv(call.layer, call.feature_in, call.weights)
-
-
 def golden(call: CallRecord) -> Int16Array:
     """A few small calls are over before Numba could start."""
     if kernel_pays(layer := call.layer):
-        return _in_kernel(call)
+        from convsim.cores.conv.model import conv  # it loads while the first pictures are read
+
+        return conv(layer, call.feature_in, call.weights)
     output = np.zeros(layer.out_shape, np.int16)
     buffers = {"feature_in": call.feature_in, "weights": call.weights, "feature_out": output}
     return layer.reference(Operands(buffers, layer.ARITHMETIC))["feature_out"]
@@ -80,7 +76,9 @@ def run_on_core(
 class Runner(StepRunner):
     def __init__(self, network: Network, compute: Compute = golden) -> None:
         self.network, self.compute = network, compute
-        self._is_long = self._is_large = is_worth_threads(network.program.steps)
+        self._is_large = is_worth_threads(network.program.steps)
+        if self._is_large:
+            hurry_kernel()
         sessions = {
             step.name: Session(
                 network.host_models[step.name],
@@ -95,7 +93,8 @@ class Runner(StepRunner):
 
     def traces(self, batches: Inputs, *, whole: bool) -> Iterator[tuple[Batch, Trace]]:
         """In order. On the golden model a few run at once, as host steps use only one core."""
-        self._is_long |= len(batches) > _BATCHES_FOR_KERNEL
+        if len(batches) > _BATCHES_FOR_KERNEL:
+            hurry_kernel()
         if self._is_large and self.compute is golden:
             return self._side_by_side(batches, whole)
         return ((batch, self.trace(batch.tensors, whole=whole)) for batch in batches)
@@ -117,8 +116,7 @@ class Runner(StepRunner):
     def run_on_core(
         self, step: CoreStep, tensor: Array
     ) -> tuple[Array, Overflow, list[CallRecord]]:
-        compute = _in_kernel if self._is_long and self.compute is golden else self.compute
-        return run_on_core(step, self.network.weights[step.name], tensor, compute)
+        return run_on_core(step, self.network.weights[step.name], tensor, self.compute)
 
     def run_floats(self, inputs: dict[str, Array]) -> dict[str, Array]:
         with self._one_at_a_time:

@@ -16,9 +16,7 @@ from convsim.cores.conv.layer import Layer
 _BLOCK_PRODUCTS = 1 << 17
 _BLOCK_FACTORS = 1 << 18  # that NumPy multiplies at a time, of the windows and of the weights
 _EXACT_TERMS = 1 << 23  # a float64 holds any sum of this many 16-bit products, in any order
-_products_left = (
-    4_000_000_000  # NumPy sums these in the time that the compiled kernel takes to load
-)
+_products_left = 4_000_000_000  # NumPy sums these in the time that the kernel takes to load
 
 
 class _Unbounded(Layer):
@@ -32,6 +30,12 @@ class _Unbounded(Layer):
 def kernel_pays(layer: Layer) -> bool:
     """Small jobs, such as the default suite, are over before Numba could start."""
     return "convsim.cores.conv.model" in sys.modules or _products(layer) > _products_left
+
+
+def hurry_kernel() -> None:
+    """A long job is coming, so the next sums load the kernel however few they are."""
+    global _products_left
+    _products_left = 0
 
 
 def put_off_kernel() -> None:
