@@ -8,7 +8,7 @@ from unittest import mock
 
 import numpy as np
 
-from convsim.cores.conv.finishing import finish, saturate
+from convsim.core.arguments import Operands
 from convsim.cores.conv.layer import Layer
 from convsim.cores.conv.model import conv, exact_sums
 from golden import reference
@@ -56,7 +56,7 @@ def check_sums(layer, feature_in, weights):
     expected = reference.sums(layer, feature_in, weights)
     np.testing.assert_array_equal(exact_sums(layer, feature_in, weights), expected)
     np.testing.assert_array_equal(
-        conv(layer, feature_in, weights), saturate(finish(layer, expected))
+        conv(layer, feature_in, weights), layer.finish(expected, Operands({}, layer.ARITHMETIC))
     )
 
 

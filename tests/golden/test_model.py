@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from convsim.core.arithmetic import ROUNDINGS, Arithmetic
-from convsim.cores.conv.finishing import finish, finishing_steps, saturate
+from convsim.cores.conv.finishing import finishing_steps
 from convsim.cores.conv.geometry import LANE_COUNTS, MODES
 from convsim.cores.conv.kernel.blocks import compute_blocks, fill_pixels
 from convsim.cores.conv.kernel.host import TILE
@@ -126,8 +126,8 @@ def test_finishing_equals_python_integers(layer, arithmetic, multiple, power, nu
     total = (multiple << power) + nudge  # often on or beside a tie
     expected = reference.steps(layer, total, arithmetic)
     assert finishing_steps(layer, total, arithmetic) == expected
-    shifted = finish(layer, np.array([total]), arithmetic)
-    assert (shifted.item(), saturate(shifted).item()) == expected[2:]
+    shifted = layer.rescale(layer.activate(layer.wrap(np.array([total]), arithmetic)), arithmetic)
+    assert (shifted.item(), layer.saturate(shifted).item()) == expected[2:]
 
 
 @pytest.mark.parametrize("rounding", ROUNDINGS)

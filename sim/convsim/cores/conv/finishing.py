@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from convsim.core.arithmetic import MAX_ACCUMULATOR_BITS, STOCK, Arithmetic
 from convsim.cores.conv.fixed import VALUE_MAX, VALUE_MIN
 from convsim.cores.conv.layer import Layer
-from convsim.cores.conv.layout import Int16Array
 
 Int64Array = NDArray[np.int64]
 _INT64_MIN = -(1 << 63)
@@ -76,17 +75,6 @@ def wrap_rectify_shift(total: Any, rules: Rules) -> tuple[Any, Any, Any]:
 
 def clamp(value: Any) -> Any:
     return np.minimum(np.maximum(value, VALUE_MIN), VALUE_MAX)
-
-
-def finish(layer: Layer, sums: Int64Array, arithmetic: Arithmetic = STOCK) -> Int64Array:
-    """Wrap, ReLU and shift sums of any shape. The result is not yet saturated."""
-    shifted: Int64Array = wrap_rectify_shift(sums, finishing_rules(layer, arithmetic))[-1]
-    return shifted
-
-
-def saturate(values: Int64Array) -> Int16Array:
-    saturated: Int16Array = clamp(values).astype(np.int16)
-    return saturated
 
 
 def finishing_steps(layer: Layer, total: int, arithmetic: Arithmetic = STOCK) -> Steps:
