@@ -53,7 +53,7 @@ class CallLog:
 
     def seconds(self, instance: Instance, layer: Operation) -> float:
         """How long a board takes over a call; at least how long, where there is no law."""
-        cycles = self.system.core_cycles(layer) or layer.steps()
+        cycles = self.system.least_cycles(layer)
         return cycles / ((instance.clock_mhz or self.system.clock_mhz) * 1e6)
 
     def compute(self, instance: Instance, layer: Operation, inputs: Operands) -> dict[str, Array]:

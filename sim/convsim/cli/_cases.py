@@ -57,8 +57,7 @@ def too_long(named: Iterable[tuple[str, "Operation"]], max_cycles: int | None) -
 
     if not max_cycles:
         return []
-    # Without a law, count steps: no core does one in much less than a cycle.
-    cycles = {name: System().core_cycles(call) or call.steps() for name, call in named}
+    cycles = {name: System().least_cycles(call) for name, call in named}
     left_out = [name for name, count in cycles.items() if count > max_cycles]
     if cycles and len(left_out) == len(cycles):
         raise InputError(f"--max-cycles is {max_cycles}, but every case is predicted to be longer")

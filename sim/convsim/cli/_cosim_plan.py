@@ -53,8 +53,8 @@ class CosimPlan:
         from convsim_rtl.workload import share_out
 
         if max_cycles:
-            # No core does a step in much less than a cycle. Others are stopped at the limit.
-            long = [c for c in self.cases if (self.predict(c) or c.layer.steps()) > max_cycles]
+            # Others that prove longer are stopped at the limit.
+            long = [c for c in self.cases if self.system.least_cycles(c.layer) > max_cycles]
             if self.ordered and long:
                 long = self.cases[self.cases.index(long[0]) :]
             if len(long) == len(self.cases):

@@ -11,7 +11,7 @@ from onnx import helper, numpy_helper
 
 from convsim.cores.pool.stream import Pool
 from convsim.network.graph import Graph
-from convsim.network.onnx_file import STANDARD_DOMAINS, attributes, operator, reads
+from convsim.network.onnx_file import attributes, operator, reads, standard_opset
 from convsim.network.portable.numpy_operators import OPERATORS, NumpyStep
 from convsim.network.portable.spreads import largest_error
 from convsim.network.program import Network
@@ -50,7 +50,7 @@ class Hosts:
         """Without `lanes` it is the whole float model, whose pools stay on the host."""
         number, model = next(self._numbers), onnx.load_model_from_string(stored)
         graph = model.graph
-        opset = next(each.version for each in model.opset_import if each.domain in STANDARD_DOMAINS)
+        opset = standard_opset(model)
         constants = {tensor.name: numpy_helper.to_array(tensor) for tensor in graph.initializer}
         session = exposing(model, (made for node in graph.node for made in node.output if made))
         known = constants | self._tensors | (session.run(self._tensors) if self._tensors else {})

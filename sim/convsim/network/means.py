@@ -11,7 +11,7 @@ import onnx
 from onnx import TensorProto, helper
 
 from convsim.network.graph import Graph
-from convsim.network.onnx_file import STANDARD_DOMAINS, attributes, operator
+from convsim.network.onnx_file import attributes, operator, standard_opset
 
 _OPSET_OF_AXES_AS_INPUT = 18
 
@@ -26,8 +26,7 @@ def with_double_means(nodes: Iterable[onnx.NodeProto], graph: Graph) -> Iterator
         more, settings = list(node.input[1:]), attributes(node)
         if node.op_type == "GlobalAveragePool":
             settings["axes"] = range(2, len(graph.shape(node.input[0]) or ()))
-            opsets = (o.version for o in graph.model.opset_import if o.domain in STANDARD_DOMAINS)
-            if next(opsets) >= _OPSET_OF_AXES_AS_INPUT:
+            if standard_opset(graph.model) >= _OPSET_OF_AXES_AS_INPUT:
                 graph.add_constant(axes, np.array(settings.pop("axes"), np.int64))
                 more = [axes]
         yield helper.make_node("Cast", node.input[:1], [wide], to=TensorProto.DOUBLE)

@@ -139,9 +139,13 @@ def keep_needed_nodes(graph: onnx.GraphProto) -> None:
     graph.node.extend(nodes)
 
 
-def _supported_opset(model: onnx.ModelProto) -> onnx.ModelProto:
+def standard_opset(model: onnx.ModelProto) -> int:
     versions = (opset.version for opset in model.opset_import if opset.domain in STANDARD_DOMAINS)
-    version = next(versions, OLDEST_OPSET)
+    return next(versions, OLDEST_OPSET)
+
+
+def _supported_opset(model: onnx.ModelProto) -> onnx.ModelProto:
+    version = standard_opset(model)
     supported = min(max(version, OLDEST_OPSET), newest_opset())
     if version > supported:  # operators that are too new are defined in terms of older ones
         schemas = onnx.defs.get_all_schemas()

@@ -48,6 +48,10 @@ class System:
             return None
         return estimate(cast("Layer", call), self.memory, self.core).cycles
 
+    def least_cycles(self, call: Operation) -> int:
+        """Without a law, its steps: no core does one in much less than a cycle."""
+        return self.core_cycles(call) or call.steps()
+
     def seconds(self, cycles: float) -> float:
         return cycles / (self.clock_mhz * 1e6)
 

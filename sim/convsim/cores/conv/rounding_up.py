@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, TypeVar
 
-from convsim.cores.conv.geometry import PRECISION_FIELDS, padding
+from convsim.cores.conv.geometry import PRECISION_FIELDS, group_count, padding
 from convsim.cores.conv.layer import Layer
 
 Described = TypeVar("Described", bound=Layer)
@@ -82,4 +82,4 @@ def _side(size: int, window: Fields, axis: str, multiple: int, of_outputs: bool)
 
 
 def _up(value: int, multiple: int) -> int:
-    return -(-value // multiple) * multiple
+    return group_count(value, multiple) * multiple

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from convsim.core.arithmetic import Arithmetic
 from convsim.cores.conv.finishing import Int64Array, finishing_rules
 from convsim.cores.conv.fixed import VALUE_MIN
+from convsim.cores.conv.geometry import group_count
 from convsim.cores.conv.kernel.blocks import compute_blocks, fill_pixels, keep_lanes
 from convsim.cores.conv.kernel.host import VECTOR
 from convsim.cores.conv.kernel.plan import Plan, make_plan, plan_squares
@@ -39,7 +40,6 @@ class _Route(NamedTuple):
 
     plan: Plan
     fields: Int64Array  # the plan, for compiled code
-    pixels_per_fill: int
     calls: int
     squares: Plan | None  # for Winograd's method
 
@@ -92,14 +92,14 @@ class Job:
             weights = np.empty(len(padded) // self._all_lanes * channels, np.int16)
             keep_lanes(weights, padded, self._all_lanes, channels)
         threads = min(self._most_threads, thread_limit()) if self._most_threads > 1 else 1
-        plan, fields, pixels_per_fill, calls, squares = self._route(channels, threads)
+        plan, fields, calls, squares = self._route(channels, threads)
 
         image = feature_in
         if not plan.has_no_image:
             pixels = plan.height * plan.width
             image = np.empty(pixels * channels + VECTOR, np.int16)  # whole vectors are read from it
             fill = functools.partial(fill_pixels, fields, image, feature_in)
-            share(fill, pixels, pixels_per_fill, threads)
+            share(fill, pixels, _VALUES_PER_FILL // self._all_lanes, threads)
 
         kernel, blocks, space = compute_blocks, plan.blocks, USUAL_END
         if squares and _is_loud(feature_in, weights, plan.chunk):
@@ -115,7 +115,7 @@ class Job:
                 fields, self._rules, finishes, zeroes, words, image, weights, scratch, first, stop
             )
 
-        share(compute, blocks, -(-blocks // calls), threads)
+        share(compute, blocks, group_count(blocks, calls), threads)
 
     def _unused_lanes_add_nothing(self, feature_in: Int16Array, weights: Int16Array) -> bool:
         layer, unused = self._layer, self._all_lanes - self._layer.chin
@@ -132,7 +132,6 @@ class Job:
         return _Route(
             plan,
             np.array(plan, np.int64),
-            _VALUES_PER_FILL // self._all_lanes,
             max(_CALLS_PER_THREAD * threads if threads > 1 else 1, self._work // _WORK_PER_CALL),
             plan_squares(plan, threads) if self._work > _WORK_FOR_WINOGRAD else None,
         )
